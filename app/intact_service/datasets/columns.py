@@ -2,8 +2,11 @@
 
 A column is numeric only if all its values are numbers; otherwise it stays text, so that no value
 is lost. Booleans and dates are text too, in their own spelling.
+
+Each call on text wakes polars' threads, which in a small file takes longer than the work itself.
 """
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -24,8 +27,6 @@ from intact_service.datasets.table import EXACT_INTEGERS, ambiguous, quoted
 ColumnType = Literal["numeric", "boolean", "categorical", "date"]
 
 MARKS = {"point": ".", "comma": ","}
-CODE = r"^(0[0-9]|[0-9]{19,}$)"
-"""Digits that a number would not keep: 007, or an id too long for an integer."""
 EITHER_WAY = r"^[-+−]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 DATE = (
@@ -40,6 +41,7 @@ IMPERSONAL = r"([<>≤≥]=?\s*[\d.,]{1,8}|#[A-Z/0]{3,6}[!?])$"
 """The only cells that a message repeats: a detection limit, or a spreadsheet's error."""
 WIDE_DIGITS = {chr(ord(c) + 0xFEE0): c for c in "0123456789.,+-"}
 SAMPLE = 1000
+GLANCE = 10
 
 
 @dataclass(frozen=True)
@@ -60,14 +62,14 @@ def clean(column: pl.Series, options: ReadOptions, keep_text: bool = False) -> C
         return Cells(column.cast(pl.String) if keep_text else column)
     missing = MISSING_WORDS.difference(options.not_missing)
     numbers = column.cast(pl.Float64, strict=False)
-    if numbers.null_count() > column.null_count() or numbers.is_nan().any():
-        column = column.str.strip_chars(None).str.strip_chars_end("\0 ")
-        column = column.set(column.is_in(missing), None)
+    if numbers.null_count() > column.null_count() or _has_nan(numbers):
+        bare = pl.first().str.strip_chars(None).str.strip_chars_end("\0 ")
+        column = column.to_frame().select(pl.when(~bare.is_in(missing)).then(bare)).to_series()
         numbers = column.cast(pl.Float64, strict=False)
     if keep_text:
         return Cells(column)
     if numbers.null_count() == column.null_count():
-        if column.str.contains(CODE).any():
+        if _has_codes(column, numbers):
             return Cells(column)
         either = _all(column, rf"{EITHER_WAY}|^[^.]*$")
         return Cells(column, frozenset(".," if either else "."), numbers)
@@ -146,7 +148,7 @@ def type_column(name: str, cells: Cells, notation: Notation) -> pl.Series:
         plain = text.str.replace_many(plain_spelling(mark))
         text = plain.zip_with(text.str.contains(NUMBER_PATTERNS[mark]).fill_null(False), text)
         numbers = text.cast(pl.Float64, strict=False)
-        if numbers.null_count() > text.null_count() or cells.values.str.contains(CODE).any():
+        if numbers.null_count() > text.null_count() or _has_codes(cells.values, numbers):
             return text
     if _is_inexact(numbers):
         integers = text.cast(pl.Int64, strict=False)
@@ -159,18 +161,30 @@ def _narrowed(numbers: pl.Series) -> pl.Series:
     """Whole numbers as integers, however they were written."""
     if numbers.dtype != pl.Float64:
         return numbers
-    numbers = numbers.fill_nan(None)
-    whole = (numbers == numbers.floor()).all() and not _is_inexact(numbers)
-    return numbers.cast(pl.Int64) if whole else numbers
+    numbers = numbers.fill_nan(None) if _has_nan(numbers) else numbers
+    integers = numbers.cast(pl.Int64, strict=False)
+    return integers if (numbers == integers).all() and not _is_inexact(numbers) else numbers
+
+
+def _has_codes(text: pl.Series, numbers: pl.Series) -> bool:
+    """Whether there are digits that a number would not keep: 007, or an id too long for one."""
+    zero_padded = ((text >= "00") & (text < "0:")).any()  # the colon follows the digits
+    return zero_padded or (_is_inexact(numbers) and text.str.contains("^[0-9]{19,}$").any())
+
+
+def _has_nan(numbers: pl.Series) -> bool:
+    return math.isnan(numbers.sum()) and numbers.is_nan().any()
 
 
 def _is_inexact(numbers: pl.Series) -> bool:
     """Whether some are so large that a float cannot tell them from the next integer."""
-    return ((numbers >= EXACT_INTEGERS) | (numbers <= -EXACT_INTEGERS)).any()
+    return (numbers >= EXACT_INTEGERS).any() or (numbers <= -EXACT_INTEGERS).any()
 
 
 def _all(text: pl.Series, pattern: str) -> bool:
-    return all(part.str.contains(pattern).all() for part in (text.head(SAMPLE), text))
+    """Most columns that do not match are settled by their first cells."""
+    first = (cell for cell in text.head(GLANCE).to_list() if cell is not None)
+    return all(re.search(pattern, cell) for cell in first) and text.str.contains(pattern).all()
 
 
 def _is_mostly(column: pl.Series, matches: pl.Series) -> bool:
@@ -182,9 +196,9 @@ def _is_mostly(column: pl.Series, matches: pl.Series) -> bool:
 
 def holds_numbers(text: pl.Series) -> bool:
     """Whether text is a measurement with marks or words among it, and not a set of categories."""
-    numberlike = text.str.contains(NUMBERLIKE)
-    limits = text.str.contains(rf"^([<>]=?|[≤≥~])\s*{DIGITS}")
-    return numberlike.any() and _is_mostly(text, numberlike | limits)
+    if not (numberlike := text.str.contains(NUMBERLIKE)).any():
+        return False
+    return _is_mostly(text, numberlike | text.str.contains(rf"^([<>]=?|[≤≥~])\s*{DIGITS}"))
 
 
 def first_stray(text: pl.Series, numbers: pl.Series) -> str | None:

@@ -83,7 +83,7 @@ def _find_separator(top: bytes) -> str:
     """The one that gives most lines the same number of cells."""
     top = b"\n".join(top.lstrip().split(b"\n", HEAD_LINES)[:HEAD_LINES])
     agreement = dict.fromkeys(SEPARATORS.values(), 0)
-    for separator in [s for s in agreement if s == " " or s.encode() in top]:
+    for separator in [s for s in agreement if s.encode() in top or (s == " " and b"\t" in top)]:
         rows: list[list[str]] = []
         with suppress(Problem):
             rows.extend(cells for _, cells in _lines(top, separator))

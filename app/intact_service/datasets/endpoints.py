@@ -73,5 +73,8 @@ async def uploaded_file(request: ApiRequest) -> AsyncIterator[IO[bytes]]:
     else:
         with tempfile.SpooledTemporaryFile(INLINE_BYTES) as file:
             async for chunk in request.stream():
-                await run_in_threadpool(file.write, chunk)
+                if file.tell() + len(chunk) <= INLINE_BYTES:  # still in memory
+                    file.write(chunk)
+                else:
+                    await run_in_threadpool(file.write, chunk)
             yield file

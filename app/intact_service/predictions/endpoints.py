@@ -11,9 +11,11 @@ from starlette.concurrency import run_in_threadpool
 
 from intact_service.datasets.endpoints import UPLOAD, uploaded_file
 from intact_service.datasets.options import ReadOptions
+from intact_service.datasets.table import Columns
 from intact_service.demo.cohort import NEW_PATIENT
 from intact_service.predictions.resident import ResidentModel
 from intact_service.predictions.schemas import (
+    Format,
     ModelPrediction,
     Predictions,
     PredictRequest,
@@ -28,6 +30,7 @@ router = api_router("predictions")
 
 INLINE_RECORDS = 16
 """So few are answered sooner than they could be handed to a thread."""
+CHUNK_BYTES = 2**20
 OPTIONS = {"basis": ("prior",), "contributions": ("true", "false")}
 """What a query may hold besides the record. A covariate of the same name comes first."""
 RECORD_QUERY = {
@@ -106,18 +109,14 @@ async def score(
     """
     resident, settings = await request.service.models.get(ref), request.service.settings
     reading = ReadOptions(**options.model_dump(include=set(ReadOptions.model_fields)))
+
+    def respond(file: IO[bytes]) -> Response:
+        prior = options.basis == "prior"
+        table = score_file(resident, file, request.caller, settings, reading, prior).columns
+        return _download(table, options.format)
+
     async with uploaded_file(request) as file:
-        table = await run_in_threadpool(
-            score_file, resident, file, request.caller, settings, reading, options.basis == "prior"
-        )
-    result = tempfile.TemporaryFile()  # noqa: SIM115 - the response closes it
-    await run_in_threadpool(write_table, table.columns, options.format, result)
-    headers = {
-        "Content-Disposition": f'attachment; filename="effects.{options.format}"',
-        "Content-Length": str(result.seek(0, os.SEEK_END)),
-        "Intact-Refused-Rows": str(table.columns["error"].count()),
-    }
-    return StreamingResponse(_chunks(result), 200, headers, MEDIA_TYPES[options.format])
+        return await run_in_threadpool(respond, file)
 
 
 def _option(resident: ResidentModel, query: dict[str, str], name: str) -> str | None:
@@ -129,10 +128,25 @@ def _option(resident: ResidentModel, query: dict[str, str], name: str) -> str | 
     return value
 
 
+def _download(table: Columns, format: Format) -> Response:
+    """A large one is sent from disk, so that a slow caller holds no memory."""
+    file = tempfile.TemporaryFile()  # noqa: SIM115 - `_chunks` closes it
+    write_table(table, format, file)
+    size = file.seek(0, os.SEEK_END)
+    headers = {
+        "Content-Disposition": f'attachment; filename="effects.{format}"',
+        "Content-Length": str(size),
+        "Intact-Refused-Rows": str(table["error"].count()),
+    }
+    if size <= CHUNK_BYTES:
+        return Response(b"".join(_chunks(file)), 200, headers, MEDIA_TYPES[format])
+    return StreamingResponse(_chunks(file), 200, headers, MEDIA_TYPES[format])
+
+
 def _chunks(file: IO[bytes]) -> Iterator[bytes]:
     with file:
         file.seek(0)
-        while chunk := file.read(2**20):
+        while chunk := file.read(CHUNK_BYTES):
             yield chunk
 
 

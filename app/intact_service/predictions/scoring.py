@@ -1,6 +1,5 @@
 """Batch scoring: a file's rows, with their effects beside them."""
 
-from collections.abc import Callable
 from io import IOBase
 from typing import IO, cast
 
@@ -63,24 +62,27 @@ def score_file(
 
 
 def write_table(table: Columns, format: Format, file: IO[bytes]) -> None:
-    if format == "csv":
-        names = _inert(pl.Series(list(table)))
-        table = dict(zip(names, map(_inert, table.values()), strict=True))
     frame = pl.DataFrame(table)
-    writers: dict[Format, Callable[[], object]] = {
-        "csv": lambda: frame.write_csv(file, quote_style="non_numeric"),
-        "parquet": lambda: frame.write_parquet(file),
-        "json": lambda: frame.write_json(cast(IOBase, file)),
-    }
-    writers[format]()
+    match format:
+        case "csv":
+            header = _inert(pl.DataFrame({"name": frame.columns})).to_series()
+            frame = _inert(frame)
+            frame.columns = header.to_list()
+            frame.write_csv(file, quote_style="non_numeric")
+        case "parquet":
+            frame.write_parquet(file)
+        case "json":
+            frame.write_json(cast(IOBase, file))
 
 
-def _inert(column: pl.Series) -> pl.Series:
+def _inert(frame: pl.DataFrame) -> pl.DataFrame:
     """An apostrophe keeps a spreadsheet from running text as a formula."""
-    if column.dtype != pl.String or not (starts := column.str.contains(FORMULA_START)).any():
-        return column
-    runs = starts & ~column.str.contains(NUMBER_PATTERNS["."])
-    return ("'" + column).zip_with(runs.fill_null(False), column)
+    text = pl.col(pl.String)
+    starts = text.str.contains(FORMULA_START)
+    if not any(frame.select(starts.any()).row(0)):
+        return frame
+    runs = starts & ~text.str.contains(NUMBER_PATTERNS["."])
+    return frame.with_columns(pl.when(runs).then("'" + text).otherwise(text).name.keep())
 
 
 def _find_covariates(schema: Schema, table: Columns) -> Columns:
