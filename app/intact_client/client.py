@@ -5,16 +5,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from json import loads
 from pathlib import Path
-from typing import IO, Any, Literal, Self, TypeVar, Unpack, cast
+from typing import Any, Literal, Self, TypeVar, Unpack, cast
 
 from intact_client.connection import Connection
-from intact_client.data import Data, Record, as_file, as_records
+from intact_client.data import Data, Frame, Record, as_file, as_record, as_records
 from intact_client.errors import IntactError, JobFailed, ServiceError, Unreachable
+from intact_client.output import Format, Output, format_of, opened
 from intact_client.payloads import Alias, Dataset, Job, Key, Prediction, Scope, Study, Version
 from intact_client.progress import progress_bar
 
 Basis = Literal["prior"] | None
-Format = Literal["csv", "parquet", "json"]
 Reading = Mapping[str, Any] | None
 """The options of an upload, such as `{"sheet": "Baseline"}`."""
 Warned = TypeVar("Warned", Job, dict[str, Any])
@@ -135,6 +135,8 @@ class Client:
 
     def promote(self, ref: str, alias: str = "current") -> Alias:
         """Point an alias to a version."""
+        if alias == "current" and not {":", "@"} & set(ref):  # a bare name is current already
+            raise IntactError(f"Say which version to promote, as in {ref}:2.")
         version = self.model(ref)
         path, body = ("models", version["name"], "aliases", alias), {"version": version["version"]}
         return cast(Alias, self._call("PUT", *path, body=body))
@@ -143,10 +145,10 @@ class Client:
         return cast(Alias, self._call("POST", "models", name, "aliases", alias, "rollback"))
 
     def effect(
-        self, ref: str, record: Record, *, basis: Basis = None, contributions: bool = False
+        self, ref: str, record: Record | Frame, *, basis: Basis = None, contributions: bool = False
     ) -> Prediction:
         """One record's answer. It travels in the body, so no proxy's log sees it."""
-        [answer] = self.predict(ref, [record], basis=basis, contributions=contributions)
+        [answer] = self.predict(ref, [as_record(record)], basis=basis, contributions=contributions)
         if fault := answer.get("error"):
             problem = {"status": 422, "detail": fault["message"], "errors": [fault]}
             raise ServiceError(problem | {"code": fault["code"], "field": fault["field"]})
@@ -186,21 +188,24 @@ class Client:
         self,
         ref: str,
         data: Data,
-        output: IO[bytes],
+        output: Output,
         *,
-        format: Format = "csv",
+        format: Format | None = None,
         basis: Basis = None,
         reading: Reading = None,
     ) -> int:
-        """Write the rows with their effects to `output`. Gives the number that have no answer."""
-        path, params = ("models", ref, "score"), {"format": format, "basis": basis}
+        """Write the rows with their effects to `output`. Gives the number that have no answer.
+
+        The format is by default that of a path's ending, or CSV for an open file.
+        """
+        path = "models", ref, "score"
+        params = {**(reading or {}), "format": format or format_of(output), "basis": basis}
         with (
+            opened(output, data) as target,
             as_file(data) as file,
-            self._connection.stream(
-                "POST", *path, content=file, params={**(reading or {}), **params}
-            ) as response,
+            self._connection.stream("POST", *path, content=file, params=params) as response,
         ):
-            output.writelines(response.iter_bytes())
+            target.writelines(response.iter_bytes())
             return int(response.headers["Intact-Refused-Rows"])
 
     def keys(self) -> list[Key]:

@@ -4,7 +4,7 @@ from intact_client.payloads import Fault, Job
 
 
 class IntactError(Exception):
-    """Anything that goes wrong between the client and the service."""
+    """Anything that the client or the service refuses, or that goes wrong between them."""
 
 
 class Unreachable(IntactError):

@@ -2,6 +2,7 @@ import io
 import json
 import os
 import pty
+import re
 import socket
 import subprocess
 import sys
@@ -14,6 +15,8 @@ import pytest
 from typer.testing import CliRunner
 
 from intact_client import Client, IntactError, JobFailed, ServiceError, payloads
+from intact_client.data import as_file
+from intact_service import __version__
 from intact_service.cli import app
 from intact_service.demo.cohort import NEW_PATIENT, STUDY
 from intact_service.jobs.cautions import CAUTIONS
@@ -72,6 +75,27 @@ def test_a_path_records_and_frames_are_read_alike(client, cohort, tmp_path):
         np.testing.assert_allclose(*intervals, rtol=1e-6)
 
 
+def test_a_polars_frame_has_the_same_values_as_json_and_as_parquet(client, model, cohort):
+    frame = pl.DataFrame(cohort[:20]).cast({"bmi": pl.Float32, "sex": pl.Categorical})
+    timed = frame.with_columns(stay=pl.duration(days=2))
+    answers = client.predict(model, frame)
+    assert {answer["basis"] for answer in answers} == {"posterior"}
+    for data, start in (frame, b"[{"), (timed, b"PAR1"):
+        with as_file(data) as body:
+            assert body.read().startswith(start)
+        assert client.score(model, data, "effects.parquet") == 0
+        scored = pl.read_parquet("effects.parquet")["cate"].to_list()
+        assert scored == pytest.approx([answer["cate"] for answer in answers])
+
+
+def test_one_patient_may_be_a_row_of_a_frame(client, model):
+    frame = pd.DataFrame([NEW_PATIENT] * 2)
+    for row in frame.iloc[0], frame.head(1), pl.DataFrame([NEW_PATIENT]):
+        assert client.effect(model, row) == client.effect(model, NEW_PATIENT)
+    with pytest.raises(ValueError, match="2 rows"):
+        client.effect(model, frame)
+
+
 def test_answers_are_the_services_own(client, server, model, cohort):
     record = NEW_PATIENT | {"age": np.int64(61), "bmi": np.float64(29.4)}
     assert client.effect(model, record) == server.effect(model).json()
@@ -125,12 +149,14 @@ def test_train_report_promote_and_roll_back(file):
     expected = {"treated_value": "no", "propensity": 0.55, "higher_is_better": False}
     assert expected.items() <= study.items()
     ate = as_json("report", name)["average_effects"]["ate"]["estimate"]
-    assert f" {ate:.1f} " in intact("report", name).stdout
+    shown = re.search(r"\(ATE\) +(\S+)", intact("report", name).stdout)[1]
+    assert float(shown) == pytest.approx(ate, abs=0.051)
     assert "favours second_drug = yes" in intact("predict", name, "age=61", "sex=F").stdout
 
     job = as_json("jobs")[0]
     again = intact("train", "--dataset", job["dataset_id"], "--name", name, *ROLES, *FOREST)
     assert f"intact models promote {name}:2" in again.stdout
+    assert "which version" in intact("models", "promote", name, status=1).stderr
     assert as_json("models", "promote", f"{name}:2")["version"] == 2
     assert as_json("models", "rollback", name)["version"] == 1
     assert [v["aliases"] for v in as_json("models", "--name", name)] == [[], ["current"]]
@@ -138,6 +164,20 @@ def test_train_report_promote_and_roll_back(file):
     assert job["dataset_id"] in intact("datasets").stdout
     intact("datasets", "delete", job["dataset_id"])
     assert job["dataset_id"] not in intact("datasets", "list").stdout
+
+
+def test_risks_are_in_percent_and_flags_in_words(cohort, tmp_path):
+    fell = pl.DataFrame(cohort).with_columns(pl.col("systolic_change") < -8)
+    fell.write_csv(file := tmp_path / "fell.csv")
+    intact("train", file, *ROLES, *FOREST, "--bounds", "age=18:110", "--match-case", "sex")
+    assert "Average effect (percentage points)" in intact("report", "fell").stdout
+    patient = "predict", "fell", "age=100", "sex=F"
+    shown = intact(*patient, "--contributions").stdout
+    risk = re.search(r"second_drug = yes +(\S+) .* %\n", shown)[1]
+    assert float(risk) == pytest.approx(100 * as_json(*patient)["mu1"], abs=0.051)
+    assert "Flag extrapolated: A value is higher or lower" in shown
+    assert "between 18 and 110" in intact("predict", "fell", "age=111", "sex=F", status=1).stderr
+    intact("train", file, *ROLES, "--bounds", "age=18-110", status=2)
 
 
 def test_predict_for_values_and_for_a_file(server, model, tmp_path):
@@ -148,7 +188,8 @@ def test_predict_for_values_and_for_a_file(server, model, tmp_path):
     printed = intact("predict", model, patients, status=6).stdout
     intact("predict", model, patients, "-o", output, status=6)
     intact("predict", "absent", patients, "-o", output, status=1)
-    intact("predict", model, patients, "-o", patients, status=2)
+    for wrong in patients, "effects.xlsx", "absent/effects.csv":
+        intact("predict", model, patients, "-o", wrong, status=1)
     for table in pl.read_csv(printed.encode()), pl.read_parquet(output):
         assert table["cate"].to_list() == [pytest.approx(answer["cate"]), None]
     assert set(tmp_path.iterdir()) == {patients, output}
@@ -191,6 +232,10 @@ def test_a_terminal_gets_a_progress_bar(file):
         os.close(screen)
         assert json.load(run.stdout)["status"] == "succeeded"
     assert "━" in drawn.decode()
+
+
+def test_version():
+    assert intact("--version").stdout == f"Intact {__version__}\n"
 
 
 def test_help_has_the_cautions_and_imports_nothing_heavy():

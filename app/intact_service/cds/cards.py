@@ -12,15 +12,9 @@ from intact_service.predictions.resident import Answer
 from intact_service.registry.schemas import Version
 from intact_service.registry.versions import find_version
 from intact_service.storage.database import Database
-from intact_service.wording import (
-    FLAG_WORDS,
-    INCLUDES_NO_EFFECT,
-    Wording,
-    in_100,
-    includes_no_effect,
-    number,
-    spoken,
-)
+from intact_service.wording.answers import Wording
+from intact_service.wording.figures import in_100, includes_no_effect, number
+from intact_service.wording.phrases import FLAG_WORDS, INCLUDES_NO_EFFECT, spoken
 
 EXTENSION = "intact"
 OVERRIDE_REASONS = [

@@ -1,7 +1,10 @@
 """The `intact` command. Each command imports what it needs, so that `--help` is quick."""
 
+from typing import Annotated
+
 import typer
 
+from intact_service import __version__
 from intact_service.cli import catalogue, evidence, local, predicting, training
 
 app = typer.Typer(
@@ -16,3 +19,18 @@ app = typer.Typer(
 )
 for commands in training, predicting, evidence, catalogue, local:
     app.add_typer(commands.app)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"Intact {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass

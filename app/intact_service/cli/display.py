@@ -1,10 +1,11 @@
 """Text for a terminal. Names from a study are shown, never obeyed as markup or escape codes."""
 
-import math
 import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
+
+from intact_service.wording.figures import Figures
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -37,19 +38,27 @@ def listing(items: Iterable[Mapping[str, Any]], *fields: str) -> None:
     table(header, ([cell(item, field) for field in fields] for item in items))
 
 
-def estimate(value: float, interval: Sequence[float]) -> list[str]:
-    """A number and its interval, to two digits of the interval's width."""
-    width = interval[1] - interval[0]
-    decimals = min(max(1 - math.floor(math.log10(width)), 0), 12) if width > 0 else 3
-    middle, low, high = (f"{number:.{decimals}f}" for number in (value, *interval))
-    return [middle, f"{low} to {high}"]
+class _TypedFigures(Figures):
+    def figure(self, value: float, decimals: int | None = None, signed: bool = False) -> str:
+        """With a hyphen for minus, which every terminal and every program reads."""
+        return super().figure(value, decimals, signed).replace("−", "-")
+
+
+def figures_of(study: Mapping[str, Any]) -> Figures:
+    return _TypedFigures(
+        study["outcome_type"] == "binary", study["units"].get(study["outcome"], "")
+    )
+
+
+def estimate(figures: Figures, value: float, interval: Sequence[float], decimals: int) -> list[str]:
+    """The cells of a number and of its interval."""
+    return [figures.figure(value, decimals), figures.span(interval, decimals)]
 
 
 def outcome(study: Mapping[str, Any]) -> str:
     if study["outcome_type"] == "binary":
         return f"the risk of {study['outcome']} = {study['event_value']}"
-    unit = study["units"].get(study["outcome"])
-    return f"{study['outcome']} ({unit})" if unit else str(study["outcome"])
+    return str(study["outcome"])
 
 
 def comparison(study: Mapping[str, Any]) -> str:

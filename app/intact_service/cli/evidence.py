@@ -7,15 +7,9 @@ import typer
 from intact_service.cli import display
 from intact_service.cli.display import say
 from intact_service.cli.session import Ref, Session, connected
+from intact_service.wording.phrases import AVERAGES, VERDICTS, spoken, with_unit
 
 app = typer.Typer()
-AVERAGES = {
-    "crude": "Unadjusted difference",
-    "ate": "All patients (ATE)",
-    "att": "The treated (ATT)",
-    "atc": "The controls (ATC)",
-    "overlap": "Those who could have had either",
-}
 SHOWN_DRIVERS = 5
 
 
@@ -32,13 +26,16 @@ def _show(report: dict[str, Any], study: dict[str, Any]) -> None:
     say(f"{report['model']} ({report['method']}): {display.comparison(study)}")
     say(f"{rows['used']:,} rows: {rows['treated']:,} treated and {rows['control']:,} controls")
     say()
+    figures = display.figures_of(study)
+    decimals = figures.decimals(*(averages[n]["interval"] for n in AVERAGES if averages[n]))
     lines = [
-        [label, *display.estimate(effect["estimate"], effect["interval"])]
+        [label, *display.estimate(figures, effect["estimate"], effect["interval"], decimals)]
         if (effect := averages[name])
-        else [label, "withheld", averages[f"{name}_reason"]]
+        else [label, "Withheld", averages[f"{name}_reason"]]
         for name, label in AVERAGES.items()
     ]
-    display.table(["Average effect", "Estimate", "95% interval"], lines)
+    title = with_unit("Average effect", figures.difference_unit)
+    display.table([title, "Estimate", "95% interval"], lines)
     say()
     say(report["heterogeneity"]["verdict"])
     if report["heterogeneity"]["detected"]:
@@ -48,7 +45,11 @@ def _show(report: dict[str, Any], study: dict[str, Any]) -> None:
     if sensitivity := report["sensitivity"]:
         say(sensitivity["explanation"])
     say()
-    display.listing(report["checks"], "status", "name", "message")
+    checks = (
+        [spoken(check["name"]).capitalize(), VERDICTS[check["status"]], check["message"]]
+        for check in report["checks"]
+    )
+    display.table(["Check", "Result", ""], checks)
     say()
     say("Assumptions")
     for assumption in report["assumptions"]:

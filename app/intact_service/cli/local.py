@@ -47,7 +47,7 @@ def worker(data_dir: DataDir = None) -> None:
 
 @app.command()
 def backup(file: Path, data_dir: DataDir = None) -> None:
-    """Copy the SQLite database to a new file, while the service runs or not."""
+    """Copy the SQLite database to a new file. The service may go on running."""
     from intact_service.storage.backup import back_up
 
     with _configured(data_dir=data_dir) as settings:
@@ -57,7 +57,8 @@ def backup(file: Path, data_dir: DataDir = None) -> None:
 
 @app.command()
 def warm_up() -> None:
-    """Compile the numerical code now, so that the first job does not wait for it."""
+    """Compile the numerical code now. The first job then need not wait for that."""
+    print("Compiling the numerical code. The first time, this takes about a minute.", flush=True)
     from intact_service.jobs import training
 
     training.warm_up()

@@ -1,7 +1,6 @@
 """`intact predict`."""
 
 import sys
-import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,12 +9,14 @@ import typer
 from intact_service.cli import display
 from intact_service.cli.display import note, say
 from intact_service.cli.session import Exit, Reading, Ref, Session, connected, grouped
+from intact_service.wording.figures import includes_no_effect
+from intact_service.wording.phrases import FLAG_WORDS, INCLUDES_NO_EFFECT
 
 if TYPE_CHECKING:
-    from intact_client.client import Basis, Format
+    from intact_client.client import Basis
+    from intact_client.output import Format
 
 app = typer.Typer()
-FORMATS: dict[str, "Format"] = {".csv": "csv", ".parquet": "parquet", ".json": "json"}
 
 
 @app.command()
@@ -81,19 +82,7 @@ def _score(
         format: Format = "json" if session.as_json else "csv"
         refused = score(ref, file, sys.stdout.buffer, format=format, **options)
     else:
-        if output.suffix.lower() not in FORMATS:
-            raise typer.BadParameter("--output must end in .csv, .parquet or .json.")
-        if output.exists() and output.samefile(file):
-            raise typer.BadParameter("--output would overwrite the file of patients.")
-        if not output.parent.is_dir():
-            raise typer.BadParameter(f"There is no folder {output.parent} for --output.")
-        # An earlier result is replaced only by a whole new one.
-        with tempfile.TemporaryDirectory(dir=output.parent) as folder:
-            draft = Path(folder, output.name)
-            draft.touch(mode=0o600)
-            with draft.open("wb") as target:
-                refused = score(ref, file, target, format=FORMATS[output.suffix.lower()], **options)
-            draft.replace(output)
+        refused = score(ref, file, output, **options)
         result = {"output": str(output), "refused_rows": refused}
         session.give(result, lambda _: say(f"Wrote {output}."))
     if refused:
@@ -105,29 +94,33 @@ def _show(answer: dict[str, Any], study: dict[str, Any]) -> None:
     arms = {
         arm: f"{study['treatment']} = {study[f'{arm}_value']}" for arm in ("control", "treated")
     }
-    labels = {"mu0": arms["control"], "mu1": arms["treated"], "cate": "Effect"}
+    figures, interval = display.figures_of(study), answer["cate_interval"]
+    decimals = figures.decimals(interval)
+
+    def row(label: str, unit: str, source: dict[str, Any], field: str) -> list[str]:
+        cells = display.estimate(figures, source[field], source[f"{field}_interval"], decimals)
+        return [label, *cells, unit]
+
     rows = [
-        [label, *display.estimate(answer[field], answer[f"{field}_interval"])]
-        for field, label in labels.items()
+        row(arms["control"], figures.unit, answer, "mu0"),
+        row(arms["treated"], figures.unit, answer, "mu1"),
+        row("Effect", figures.difference_unit, answer, "cate"),
     ]
-    if unseen := answer.get("prior"):
-        rows.append(
-            ["Effect if unseen", *display.estimate(unseen["cate"], unseen["cate_interval"])]
-        )
+    if prior := answer.get("prior"):
+        rows.append(row("Effect from the prior", figures.difference_unit, prior, "cate"))
     say(f"{answer['model']} expects for {display.outcome(study)}, basis {answer['basis']}:")
-    display.table(["", "Estimate", "95% interval"], rows)
-    low, high = answer["cate_interval"]
-    if "no_support" in answer["flags"]:
-        say("One arm had almost nobody like this patient. Do not rely on this estimate.")
-    elif low <= 0 <= high:
-        say("The interval includes no effect.")
-    elif favoured := answer.get("favoured_arm"):
+    display.table(["", "Estimate", "95% interval", ""], rows)
+    if includes_no_effect(interval):
+        say(INCLUDES_NO_EFFECT)
+    elif (favoured := answer.get("favoured_arm")) in arms and "no_support" not in answer["flags"]:
         say(f"The estimate favours {arms[favoured]}.")
-    if answer["flags"]:
-        say(f"Flags: {', '.join(answer['flags'])}")
+    for flag, (_, meaning) in FLAG_WORDS.items():
+        if flag in answer["flags"]:
+            say(f"Flag {flag}: {meaning}")
     if parts := answer.get("contributions"):
         ranked = sorted(parts["covariates"].items(), key=lambda part: -abs(part[1]))
         ranked = [("(a typical patient)", parts["typical"]), *ranked]
         ranked += [("(their own outcome)", parts["own_outcome"])] * bool(parts["own_outcome"])
+        sizes = ([name, figures.difference(part, decimals)] for name, part in ranked)
         say()
-        display.table(["Part of the effect", "Size"], ([n, f"{v:+.3g}"] for n, v in ranked))
+        display.table(["Part of the effect", "Size"], sizes)

@@ -80,6 +80,8 @@ def _session(
                     status = Exit.KEY_REFUSED
                 elif error.status >= 500 or error.status == 429:
                     status = Exit.UNAVAILABLE
+                elif error.code == "missing_field":
+                    message += " `intact models show MODEL` lists the covariates."
             case Unreachable():
                 status = Exit.UNAVAILABLE
             case JobFailed():

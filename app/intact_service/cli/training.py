@@ -42,7 +42,7 @@ def train(
         str | None, typer.Option(metavar="ID", help="An earlier upload, in place of the file.")
     ] = None,
     name: Annotated[str | None, typer.Option(help="The model. [default: the file's name]")] = None,
-    description: str = "",
+    description: Annotated[str, typer.Option(help="Clinicians see it above every answer.")] = "",
     method: Literal["intact_vae", "causal_forest"] = "intact_vae",
     treated_value: Annotated[
         str | None, typer.Option(help="Needed unless the arms are 0/1, false/true or no/yes.")
@@ -67,8 +67,14 @@ def train(
     missing: Annotated[
         list[str] | None, _each("COLUMN=CODE", "What stands for a missing value.")
     ] = None,
+    bounds: Annotated[
+        list[str] | None, _each("COLUMN=LOW:HIGH", "The lowest and highest value to accept.")
+    ] = None,
+    match_case: Annotated[
+        list[str] | None, _each("A,B,C", "Columns in which a and A are different categories.")
+    ] = None,
     option: Annotated[list[str] | None, _each("NAME=VALUE", "An option of the method.")] = None,
-    seed: int = 0,
+    seed: Annotated[int, typer.Option(help="The same data and seed give the same model.")] = 0,
     read: Reading = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only check the study.")] = False,
     wait: Annotated[bool, typer.Option(help="Wait for the job to end.")] = True,
@@ -78,8 +84,15 @@ def train(
         raise typer.BadParameter("Give either a file or --dataset.")
     if name is None and not (name := _model_name(file)):
         raise typer.BadParameter("Give the model a --name.")
-    columns: dict[str, dict[str, Any]] = {c: {"type": "categorical"} for c in _names(categorical)}
-    for field, values in ("unit", dict(pairs(unit))), ("missing", grouped(missing)):
+    declarations: dict[str, dict[str, Any]] = {
+        "type": dict.fromkeys(_names(categorical), "categorical"),
+        "unit": dict(pairs(unit)),
+        "missing": grouped(missing),
+        "bounds": {column: _bounds(text) for column, text in pairs(bounds)},
+        "match_case": dict.fromkeys(_names(match_case), True),
+    }
+    columns: dict[str, dict[str, Any]] = {}
+    for field, values in declarations.items():
         for column, value in values.items():
             columns.setdefault(column, {})[field] = value
     fields = {
@@ -152,6 +165,14 @@ def _names(lists: list[str] | None) -> list[str]:
     lines = (line for text in lists or () for line in text.splitlines())
     rows = csv.reader(lines, skipinitialspace=True)
     return [name.strip() for row in rows for name in row if name.strip()]
+
+
+def _bounds(text: str) -> tuple[float, float]:
+    try:
+        low, high = map(float, text.split(":"))
+    except ValueError:
+        raise typer.BadParameter("Write --bounds as in age=18:110.") from None
+    return low, high
 
 
 def _model_name(file: Path | None) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
-from intact_service.wording import decimals_for, number
+from intact_service.wording.figures import decimals_for, number
 
 Point = tuple[float, float]
 

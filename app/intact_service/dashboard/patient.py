@@ -14,7 +14,7 @@ from intact_service.problems import Problem
 from intact_service.registry.schemas import Version
 from intact_service.registry.versions import get_version
 from intact_service.service import Service
-from intact_service.wording import Wording
+from intact_service.wording.answers import Wording
 
 DRIVERS_SHOWN = 6
 

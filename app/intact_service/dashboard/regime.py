@@ -14,7 +14,8 @@ from intact_service.dashboard.charts import Axis, Plot
 from intact_service.dashboard.patient import options_of
 from intact_service.predictions.resident import ResidentModel
 from intact_service.problems import invalid
-from intact_service.wording import includes_no_effect
+from intact_service.wording.figures import includes_no_effect
+from intact_service.wording.phrases import with_unit
 
 STEPS = 16
 MOST_LEVELS = 12
@@ -87,7 +88,7 @@ def _supported(answer: dict[str, Any]) -> bool:
 
 
 def _side(covariate: Covariate, report: Report) -> _Side:
-    title = covariate.name + (f" ({covariate.unit})" if covariate.unit else "")
+    title = with_unit(covariate.name, covariate.unit)
     options = options_of(covariate, report)
     if covariate.range and not options:
         edges = np.linspace(*covariate.range, STEPS + 1)

@@ -6,16 +6,12 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from intact_service import wording
 from intact_service.dashboard.charts import Axis
 from intact_service.jobs import cautions
+from intact_service.wording import figures, phrases
+from intact_service.wording.answers import Wording
 
 STATIC = Path(__file__).with_name("static")
-METHOD_NAMES = {
-    "intact_vae": "β-Intact-VAE",
-    "causal_forest": "Causal forest",
-    "constant": "One effect for all",
-}
 
 
 def _static_url(name: str) -> str:
@@ -33,19 +29,21 @@ _templates = Environment(
 )
 _templates.globals |= {
     "Axis": Axis,
+    "Wording": Wording,
     "cautions": cautions,
+    "figures": figures,
+    "phrases": phrases,
     "static": {file.name: _static_url(file.name) for file in STATIC.iterdir()},
-    "wording": wording,
 }
 _templates.filters |= {
     "count": lambda count: "suppressed" if count is None else f"{count:,}",
     "by_size": lambda rows, field: sorted(rows, key=lambda row: -abs(getattr(row, field))),
-    "method": lambda method: METHOD_NAMES.get(method, method),
-    "number": wording.number,
+    "method": lambda method: phrases.METHOD_NAMES.get(method, method),
+    "number": figures.number,
     "p_value": lambda p: "p < 0.001" if p < 0.001 else f"p = {p:.3f}",
     "percent": lambda share: f"{share:.0%}",
     "plain": lambda value: f"{value:.0f}" if abs(value) >= 1e5 else f"{value:.5g}",
-    "spoken": wording.spoken,
+    "spoken": phrases.spoken,
     "when": lambda moment: f"{moment.day} {moment:%b %Y, %H:%M} UTC",
 }
 

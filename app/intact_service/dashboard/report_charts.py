@@ -6,11 +6,13 @@ from itertools import pairwise
 from intact_models import Report
 from intact_models.evidence.report import Group, Histogram
 from intact_service.dashboard.charts import Axis, Plot
-from intact_service.wording import Wording, number
+from intact_service.wording.answers import Wording
+from intact_service.wording.figures import number
+from intact_service.wording.phrases import with_unit
 
 
 def report_plots(report: Report, words: Wording) -> dict[str, Plot]:
-    effect, outcome = _titled("effect", words.difference_unit), _titled("outcome", words.unit)
+    effect, outcome = with_unit("effect", words.difference_unit), with_unit("outcome", words.unit)
     heterogeneity, fit, factor = report.heterogeneity, report.fit, words.factor
     arms = {"control": fit.control.calibration, "treated": fit.treated.calibration}
     return {
@@ -19,7 +21,7 @@ def report_plots(report: Report, words: Wording) -> dict[str, Plot]:
         "effect_calibration": _calibration({"effect": heterogeneity.quantiles}, effect, factor),
         "outcome_calibration": _calibration(arms, outcome, factor),
         "toc": _ranking(report, "toc", f"Excess {effect}", factor),
-        "qini": _ranking(report, "qini", _titled("Qini", words.difference_unit), factor),
+        "qini": _ranking(report, "qini", with_unit("Qini", words.difference_unit), factor),
         "prognosis": _prognosis(report, f"Expected {outcome}", factor),
     }
 
@@ -33,10 +35,6 @@ def training_plots(report: Report) -> dict[str, Plot]:
             plots[name] = plot = Plot(Axis(0, steps.high, whole, "Step"), Axis.over(curve))
             plot.line(list(enumerate(curve)), "effect")
     return plots
-
-
-def _titled(quantity: str, unit: str) -> str:
-    return f"{quantity} ({unit})" if unit else quantity
 
 
 def _mirrored(histogram: Histogram, title: str, factor: int) -> Plot:

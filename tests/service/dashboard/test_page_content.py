@@ -6,7 +6,9 @@ import pytest
 
 from intact_service.demo.cohort import simulate_cohort
 from intact_service.registry.schemas import StudyDesign
-from intact_service.wording import Wording, in_100, number, spoken
+from intact_service.wording.answers import Wording
+from intact_service.wording.figures import in_100, number
+from intact_service.wording.phrases import spoken
 from tests.service.harness import PATIENCE_SECONDS
 
 

@@ -15,7 +15,7 @@ from intact_service.registry.refs import CURRENT
 from intact_service.service import Service
 from intact_service.storage.paging import Paging
 from intact_service.web.routing import needs
-from intact_service.wording import Wording
+from intact_service.wording.answers import Wording
 
 router = page_router()
 

@@ -21,7 +21,7 @@ from intact_service.problems import Problem, from_validation, invalid
 from intact_service.storage.paging import Paging
 from intact_service.web.errors import as_problem
 from intact_service.web.routing import needs
-from intact_service.wording import Wording
+from intact_service.wording.answers import Wording
 
 router = page_router()
 
