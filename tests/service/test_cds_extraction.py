@@ -20,6 +20,10 @@ def read(source, now=None, **given):
     return extract(mapping, prefetch, now or datetime.now(UTC))["x"]
 
 
+def outcome(severity):
+    return {"resourceType": "OperationOutcome", "issue": [{"severity": severity}]}
+
+
 def hba1c(value, unit="mmol/mol", **fields):
     return observation("4548-4", value, unit, **fields)
 
@@ -90,6 +94,9 @@ def test_no_result_an_old_one_and_two_that_disagree_are_missing(given):
         (bundle(condition("44054006", verification="provisional")), None),
         (bundle(condition("15777000"), link=NEXT_PAGE), None),
         (bundle(condition("15777000"), total=40), None),
+        (bundle(condition("15777000"), outcome("warning"), total=1), False),
+        (bundle(condition("15777000"), outcome("warning"), total=2), None),
+        (bundle(condition("15777000"), outcome("error")), None),
         (bundle(condition("E11.9", system="http://hl7.org/fhir/sid/icd-10-cm")), None),
         (bundle(), None),
         (None, None),

@@ -141,6 +141,16 @@ class Order(Resource):
     contained: tuple[dict[str, Any], ...] = ()
 
 
+class Issue(Element):
+    severity: str | None = None
+
+
+class Outcome(Element):
+    """An OperationOutcome."""
+
+    issue: tuple[Issue, ...] = ()
+
+
 class Link(Element):
     relation: str | None = None
 

@@ -5,7 +5,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from intact_service.cds.fhir import Bundle, Patient, Resource
+from intact_service.cds.fhir import Bundle, Outcome, Patient, Resource
 from intact_service.cds.mapping import PATIENT
 from intact_service.problems import Problem, from_validation, invalid
 
@@ -16,14 +16,14 @@ Parsed = TypeVar("Parsed", bound=BaseModel)
 class Found(NamedTuple, Generic[Kind]):
     resources: list[Kind]
     complete: bool
-    """False for one page of a longer result."""
+    """False for one page of a longer result, or for a search that failed in part."""
 
 
 class Prefetch:
     def __init__(
         self, given: dict[str, Any], needed: Iterable[str], patient_id: str | None
     ) -> None:
-        if absent := [key for key in needed if key not in given or _failed(given[key])]:
+        if absent := [key for key in needed if key not in given or _is_outcome(given[key])]:
             message = (
                 f"The prefetch lacks {', '.join(absent)}. This service calls no FHIR server: "
                 "send every key that discovery lists, as null where there is no data."
@@ -48,8 +48,7 @@ class Prefetch:
                 for position, entry in enumerate(bundle.entry)
                 if _type(entry.resource) == kind.__name__
             ]
-            more = any(link.relation == "next" for link in bundle.link)
-            found = Found(resources, not more and bundle.total <= len(bundle.entry))
+            found = Found(resources, _is_whole(bundle, field))
         else:
             message = f"{field} must be a FHIR {kind.__name__}, a Bundle of them, or null."
             raise invalid("wrong_resource", field, message)
@@ -68,10 +67,19 @@ def parse(kind: type[Parsed], value: Any, field: str) -> Parsed:
         raise from_validation(error, field) from None
 
 
+def _is_whole(bundle: Bundle, field: str) -> bool:
+    """A search may add OperationOutcomes to its matches, to warn or to tell of a failure."""
+    notes = [parse(Outcome, e.resource, field) for e in bundle.entry if _is_outcome(e.resource)]
+    if any(issue.severity in ("error", "fatal") for note in notes for issue in note.issue):
+        return False
+    more = any(link.relation == "next" for link in bundle.link)
+    return not more and bundle.total <= len(bundle.entry) - len(notes)
+
+
 def _type(resource: Any) -> Any:
     return resource.get("resourceType") if isinstance(resource, dict) else None
 
 
-def _failed(value: Any) -> bool:
+def _is_outcome(value: Any) -> bool:
     """A record system may send the error of a query in place of its result."""
     return bool(_type(value) == "OperationOutcome")
