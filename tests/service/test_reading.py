@@ -3,6 +3,7 @@ import io
 import json
 import zipfile
 from datetime import date
+from pathlib import Path
 
 import polars as pl
 import pyreadstat
@@ -36,6 +37,8 @@ GERMAN = (
 FRAME = pl.DataFrame(TABLE)
 RECORDS = FRAME.to_dicts()
 GRID = [FRAME.columns, *FRAME.rows()]
+FILES = Path(__file__).with_name("files")
+"""TABLE as LibreOffice 7.4 and ReadStat 1.1.8 save it. Each workbook has a second sheet."""
 
 
 def table(data, limits=None, **options):
@@ -118,6 +121,24 @@ def test_what_was_left_out_or_kept_as_text_is_noted():
     ]
 
 
+def test_an_option_that_names_no_column_is_noted():
+    [note] = table("icd,b\n250.10,1\n", text=["ICD", "icd9"]).notes
+    assert "'icd9', which is not a column" in note
+
+
+@pytest.mark.parametrize(
+    ("ids", "expected"),
+    [
+        (["1.1", "1.10"], ["1.1", "1.10"]),
+        (["12000", "12E3"], ["12000", "12E3"]),
+        (["1.0", "10.0"], [1, 10]),
+    ],
+)
+@pytest.mark.parametrize("name", ["patient_id", "Subject"])
+def test_ids_that_would_be_one_number_stay_apart(name, ids, expected):
+    assert read(f"{name},b\n{ids[0]},x\n{ids[1]},y\n")[name] == expected
+
+
 def test_types():
     text = "*,^a$,long_id,lab,day\n1,true,12345678901234567890,<5,31/01/2024\n2.5,NO,2,7,1 Feb 24\n"
     types = [column_type(column) for column in table(text).columns.values()]
@@ -137,6 +158,7 @@ def test_types():
         ("a,b\n７０．５,x\n", {}, [70.5]),
         ("a,b\n9007199254740993,x\n,y\n", {}, [9007199254740993, None]),
         ("a,b\n250.10,x\n", {"text": ["a"]}, ["250.10"]),
+        ("a,patient_id\n1.10,1.10\n", {}, [1.1]),
         ("a,b\nNA,x\nEU,y\n", {"not_missing": ["NA"]}, ["NA", "EU"]),
         ('a,b\n5\'10",x\n6",y\n', {}, ["5'10\"", '6"']),
         ("a,b\nkg,cm\n1,2\n3,4\n", {"units_row": True}, [1, 3]),
@@ -165,6 +187,39 @@ def test_types():
 )
 def test_values(data, options, values):
     assert read(data, **options)["a"] == values
+
+
+@pytest.mark.parametrize("name", ["study.ods", "study.xls"])
+def test_other_workbooks(name):
+    data = (FILES / name).read_bytes()
+    assert read(data, sheet="data") == TABLE
+    assert read(data, sheet="cells") == {
+        "arm": ["drug", "drug", "placebo"],  # in the .xls file, the first two are one merged cell
+        "day": ["2024-01-29", "2024-01-30", "2024-01-31"],
+        "ratio": ["#DIV/0!", "0.5", "2"],
+    }
+    with pytest.raises(Problem, match="sheets 'data', 'cells'"):
+        read(data)
+    with pytest.raises(Problem, match="damaged"):
+        read(data[: len(data) // 2])
+
+
+def test_sas():
+    data = (FILES / "study.sas7bdat").read_bytes()
+    assert read(data) == {name.replace("â", "a"): values for name, values in TABLE.items()}
+    with pytest.raises(Problem, match="MAX_ROWS"):
+        read(data, {"max_rows": 2})
+    with pytest.raises(Problem, match="damaged"):
+        read(data[: len(data) // 2])
+
+
+def test_compressed_spss(tmp_path):
+    pyreadstat.write_sav(FRAME.cast({"âge": pl.Float64}), tmp_path / "file", compress=True)
+    data = (tmp_path / "file").read_bytes()
+    assert data.startswith(b"$FL3")
+    assert read(data) == TABLE
+    with pytest.raises(Problem, match="damaged"):
+        read(data[:-60])
 
 
 @pytest.mark.parametrize("write", [pyreadstat.write_dta, pyreadstat.write_sav])
@@ -206,6 +261,7 @@ def test_value_labels_stand_for_their_codes(write, tmp_path):
         (FORMS["Parquet"][:-9], "cut short"),
         (parquet(pl.DataFrame({"a": [[1]]})), "'a' holds lists"),
         (workbook(x=GRID, y=GRID), "sheets 'x', 'y'. Set sheet"),
+        ((FILES / "merged.ods").read_bytes(), "merged downwards"),
         (b"[1, 2]", "array of records"),
         (b'[{"a": [1]}]', "'a' holds a list"),
         (b'[{"age": 1}, {"Age": 2}]', "'age' and others 'Age'"),
@@ -251,6 +307,17 @@ def test_a_process_of_its_own_reads_and_refuses_alike(monkeypatch):
 def test_a_sheet_of_billions_of_empty_cells_is_refused():
     with pytest.raises(Problem, match="too many cells"):
         read(workbook(lambda sheet: sheet.write("XFD1048576", 1), x=GRID))
+
+
+def test_a_reader_gets_no_more_than_its_memory(monkeypatch):
+    monkeypatch.setenv("POLARS_MAX_THREADS", "1")  # each thread's stack counts
+    monkeypatch.setattr(reading, "READER_BYTES", 2**29)
+    settings = Settings(max_upload_bytes=2**20, max_unpacked_bytes=2**20)
+    assert list(read_file(FORMS["Parquet"], settings).columns) == list(TABLE)
+    column = pl.repeat(0.5, 4_000_000, eager=True)
+    large = parquet(pl.DataFrame(dict.fromkeys("abcdefghijklmnopqrst", column)))  # 640 MB
+    with pytest.raises(Problem, match="takes over 1 GiB"):
+        read_file(large, settings)
 
 
 def test_a_file_that_exhausts_its_reader_ends_only_that_process(monkeypatch):

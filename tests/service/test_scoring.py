@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 
 from intact_service.demo.cohort import NEW_PATIENT, STUDY
+from intact_service.predictions.endpoints import CHUNK_BYTES
 
 READERS = {"csv": pl.read_csv, "parquet": pl.read_parquet, "json": pl.read_json}
 
@@ -73,6 +74,20 @@ def test_text_stays_text_in_a_spreadsheet(score):
         "plain",
     ]
     assert rows[0]["change"] == "-5"
+
+
+def test_every_column_comes_back_whatever_its_name(score):
+    others = {"=a": "1.5", "'=a": "=2", "*": "=3", "^.*$": 'a "b"', "patient_id": "1.10"}
+    response = score(pl.DataFrame([others | NEW_PATIENT]).write_csv())
+    header, row = csv.reader(io.StringIO(response.text))
+    assert header[:5] == ["'=a", "'=a", "*", "^.*$", "patient_id"]
+    assert row[:5] == ["1.5", "'=2", "'=3", 'a "b"', "1.10"]
+
+
+def test_a_large_answer_arrives_whole(score):
+    response = score(pl.DataFrame([NEW_PATIENT] * 6000).write_csv())
+    assert len(response.content) > CHUNK_BYTES
+    assert pl.read_csv(response.content)["cate"].count() == 6000
 
 
 def test_an_earlier_answer_is_not_mistaken_for_this_one(score):

@@ -27,6 +27,12 @@ from intact_service.datasets.table import EXACT_INTEGERS, ambiguous, quoted
 ColumnType = Literal["numeric", "boolean", "categorical", "date"]
 
 MARKS = {"point": ".", "comma": ","}
+ID_NAME = re.compile(
+    r"(?i:(^|[^a-z])(id|mrn|seqn|u?subjid|p(a?t)?id(num)?|(patient|subject|record)_?(id|no|number)))$"
+    r"|(?i:^(patient|subject|participant)$)|[a-z]I[dD]$"
+)
+SPELT_ID = r"^\s*[0-9]+(\.[0-9]*[1-9]0+|[eE][0-9]+)\s*$"
+"""An id that would become another one as a number: 1.10, for site 1's tenth patient, or 12E3."""
 EITHER_WAY = r"^[-+−]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 DATE = (
@@ -53,6 +59,11 @@ class Cells:
     """The decimal marks that its numbers can be read with. None, if it does not hold numbers."""
     numbers: pl.Series | None = None
     """Its values with a decimal point, if they are all written plainly."""
+
+
+def holds_spelt_ids(name: str, column: pl.Series) -> bool:
+    named = column.dtype == pl.String and ID_NAME.search(name) is not None
+    return named and column.str.contains(SPELT_ID).any()
 
 
 def clean(column: pl.Series, options: ReadOptions, keep_text: bool = False) -> Cells:

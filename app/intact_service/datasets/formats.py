@@ -12,7 +12,15 @@ import polars as pl
 
 from intact_models.spelling import fold
 from intact_service.datasets import layout
-from intact_service.datasets.columns import Notation, clean, first_stray, holds_numbers, type_column
+from intact_service.datasets.columns import (
+    Cells,
+    Notation,
+    clean,
+    first_stray,
+    holds_numbers,
+    holds_spelt_ids,
+    type_column,
+)
 from intact_service.datasets.delimited import read_delimited
 from intact_service.datasets.options import ReadOptions
 from intact_service.datasets.records import JSON_START, read_json
@@ -92,6 +100,12 @@ def type_table(raw: RawTable, options: ReadOptions, limits: Limits) -> Table:
         if column.dtype == pl.String and name not in options.text and holds_numbers(column):
             stray = first_stray(column, column.cast(pl.Float64, strict=False))
             notes += [f"{quoted(name)} is text, not numbers: {stray}."] if stray else []
+    known = set(map(fold, table))
+    notes += [
+        f"The option text names {quoted(name)}, which is not a column."
+        for name in options.text
+        if fold(name) not in known
+    ]
     return Table(table, notes)
 
 
@@ -99,9 +113,13 @@ def _typed(
     names: list[str], columns: list[pl.Series], separator: str | None, options: ReadOptions
 ) -> list[pl.Series]:
     as_text = set(map(fold, options.text))
+
+    def cleaned(name: str, column: pl.Series) -> Cells:
+        return clean(column, options, fold(name) in as_text or holds_spelt_ids(name, column))
+
     with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
         each = pool.map if len(columns[0]) > THREADED_ROWS else map
-        cells = list(each(lambda n, c: clean(c, options, fold(n) in as_text), names, columns))
+        cells = list(each(cleaned, names, columns))
         notation = Notation.of(cells, separator, options)
         return list(each(lambda n, c: type_column(n, c, notation), names, cells))
 

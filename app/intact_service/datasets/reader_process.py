@@ -15,11 +15,9 @@ from contextlib import suppress
 if __name__ == "__main__" and (package := importlib.util.find_spec("intact_models")):
     sys.modules[package.name] = importlib.util.module_from_spec(package)
 
-import polars as pl
-
 from intact_service.datasets.formats import read_table
 from intact_service.datasets.options import ReadOptions
-from intact_service.datasets.table import Limits
+from intact_service.datasets.table import Limits, as_frame
 from intact_service.problems import Problem
 
 NICENESS = 5
@@ -45,8 +43,7 @@ def main() -> None:
             return
     print(json.dumps({"names": list(table.columns), "notes": table.notes}), flush=True)
     with open(request["result"], "wb") as result:
-        frame = pl.DataFrame({f"c{j}": column for j, column in enumerate(table.columns.values())})
-        frame.write_ipc(result)
+        as_frame(table.columns).write_ipc(result)
 
 
 if __name__ == "__main__":

@@ -25,6 +25,8 @@ from intact_service.settings import Settings
 
 INLINE_BYTES = 2 * 2**20
 READER_SECONDS = 600
+READER_BYTES = 2**31
+"""The reader's memory, before that for the largest file that is allowed."""
 READERS = threading.Semaphore(2)
 
 
@@ -54,7 +56,8 @@ def limits_of(settings: Settings) -> Limits:
 
 
 def _read_apart(file: IO[bytes], settings: Settings, options: ReadOptions) -> Table:
-    memory = 2**31 + 8 * max(settings.max_upload_bytes, settings.max_unpacked_bytes)
+    largest = max(settings.max_upload_bytes, settings.max_unpacked_bytes)
+    memory = READER_BYTES + 8 * largest
     descriptor = file.fileno()
     file.flush()
     os.lseek(descriptor, 0, os.SEEK_SET)

@@ -10,7 +10,7 @@ from sqlalchemy import select
 
 from intact_service.audit import trail as audit
 from intact_service.datasets.columns import ColumnType, column_type
-from intact_service.datasets.table import Columns
+from intact_service.datasets.table import Columns, as_frame
 from intact_service.storage.blobs import read_blob, staged_blob
 from intact_service.storage.database import Database
 from intact_service.storage.paging import Page, Paging, read_page
@@ -32,7 +32,7 @@ class Dataset(BaseModel):
 
 
 def save_dataset(db: Database, table: Columns, notes: Sequence[str] = ()) -> Dataset:
-    frame = pl.DataFrame({f"c{position}": column for position, column in enumerate(table.values())})
+    frame = as_frame(table)
     frame.write_parquet(parquet := io.BytesIO(), compression="lz4", statistics=False)
     columns = [
         Column(name=name, type=column_type(column), missing=column.null_count()).model_dump()
@@ -52,6 +52,10 @@ def get_dataset(db: Database, dataset_id: str) -> Dataset:
 
 def list_datasets(db: Database, paging: Paging) -> Page[Dataset]:
     return read_page(db, select(DatasetRow).order_by(DatasetRow.created_at.desc()), Dataset, paging)
+
+
+def column_names(db: Database, dataset_id: str) -> set[str]:
+    return {column.name for column in get_dataset(db, dataset_id).columns}
 
 
 def load_columns(db: Database, dataset_id: str, names: Collection[str]) -> Columns:

@@ -54,6 +54,11 @@ class Table:
     """Whatever the file held that the columns do not."""
 
 
+def as_frame(table: Columns) -> pl.DataFrame:
+    """The columns under the names c0, c1 and so on."""
+    return pl.DataFrame({f"c{j}": column for j, column in enumerate(table.values())})
+
+
 def unreadable(message: str) -> Problem:
     return invalid("unreadable_file", "file", message)
 

@@ -1,7 +1,9 @@
 """Excel and OpenDocument workbooks."""
 
 import io
+import re
 import zipfile
+from contextlib import suppress
 from itertools import islice
 from typing import Any
 
@@ -29,13 +31,13 @@ from intact_service.datasets.table import (
 )
 from intact_service.problems import Problem
 
+MERGED_DOWNWARDS = rb'number-rows-spanned="(?!1")'
+
 
 def read_workbook(data: bytes, options: ReadOptions, limits: Limits) -> RawTable:
     try:
         if data.startswith(b"PK"):
-            limits.check_unpacked(
-                sum(f.file_size for f in zipfile.ZipFile(io.BytesIO(data)).filelist)
-            )
+            _check_archive(zipfile.ZipFile(io.BytesIO(data)), limits)
         sheet = _choose_sheet(CalamineWorkbook.from_filelike(io.BytesIO(data)), options.sheet)
         limits.check_size(sheet.height - HEAD_LINES, sheet.width)
         grid: list[list[Any]] = sheet.to_python(preserve_errors=True, empty_as_none=True)
@@ -55,13 +57,26 @@ def read_workbook(data: bytes, options: ReadOptions, limits: Limits) -> RawTable
     lines = [(number, [as_text(_value(cell)) or "" for cell in row]) for number, row in head]
     (header_line, names), notes = find_header(lines, options)
     # A cell merged down several rows is stored in the first, and is the value of them all.
-    for (first, j), (last, right) in sheet.merged_cell_ranges or ():
-        if first >= header_line and j == right and 0 <= j - left < sheet.width:
-            for row in grid[first - top + 1 : last - top + 1]:
-                row[j - left] = grid[first - top][j - left]
+    with suppress(MergedCellsNotSupported):
+        for (first, j), (last, right) in sheet.merged_cell_ranges:
+            if first >= header_line and j == right and 0 <= j - left < sheet.width:
+                for row in grid[first - top + 1 : last - top + 1]:
+                    row[j - left] = grid[first - top][j - left]
     body = [row for number, row in rows if number > header_line]
     columns = [as_series([_value(row[j]) for row in body]) for j in range(len(names))]
     return RawTable(names, columns, notes, laid_out=True)
+
+
+def _check_archive(archive: zipfile.ZipFile, limits: Limits) -> None:
+    limits.check_unpacked(sum(member.file_size for member in archive.filelist))
+    # calamine cannot tell where these lie, so all but their first rows would be read as missing.
+    if "content.xml" in archive.namelist() and re.search(
+        MERGED_DOWNWARDS, archive.read("content.xml")
+    ):
+        raise unreadable(
+            "The OpenDocument file has cells that are merged downwards. Unmerge and fill them, or "
+            "save it as .xlsx."
+        )
 
 
 def _choose_sheet(workbook: CalamineWorkbook, name: str | None) -> CalamineSheet:

@@ -1,6 +1,7 @@
 """Batch scoring: a file's rows, with their effects beside them."""
 
-from io import IOBase
+import csv
+from io import IOBase, StringIO
 from typing import IO, cast
 
 import numpy as np
@@ -13,7 +14,7 @@ from intact_models.spelling import MISSING_WORDS, NUMBER_PATTERNS, fold
 from intact_service.access.keys import Caller
 from intact_service.datasets.options import AUTOMATIC, ReadOptions
 from intact_service.datasets.reading import read_file
-from intact_service.datasets.table import Columns, Table, quoted
+from intact_service.datasets.table import Columns, Table, as_frame, quoted
 from intact_service.predictions.resident import NOT_FINITE, ResidentModel
 from intact_service.predictions.schemas import Format
 from intact_service.problems import Fault, from_faults
@@ -62,17 +63,17 @@ def score_file(
 
 
 def write_table(table: Columns, format: Format, file: IO[bytes]) -> None:
-    frame = pl.DataFrame(table)
     match format:
         case "csv":
-            header = _inert(pl.DataFrame({"name": frame.columns})).to_series()
-            frame = _inert(frame)
-            frame.columns = header.to_list()
-            frame.write_csv(file, quote_style="non_numeric")
+            names = _inert(pl.DataFrame([list(table)])).to_series().to_list()
+            csv.writer(header := StringIO(), "unix").writerow(names)
+            file.write(header.getvalue().encode())
+            file.flush()
+            _inert(as_frame(table)).write_csv(file, include_header=False, quote_style="non_numeric")
         case "parquet":
-            frame.write_parquet(file)
+            pl.DataFrame(table).write_parquet(file)
         case "json":
-            frame.write_json(cast(IOBase, file))
+            pl.DataFrame(table).write_json(cast(IOBase, file))
 
 
 def _inert(frame: pl.DataFrame) -> pl.DataFrame:
