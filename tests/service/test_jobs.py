@@ -135,3 +135,8 @@ def test_a_cancelled_job_registers_nothing_and_blocks_no_other(server):
     server.train()
     for job in waiting, slow:
         assert server.http.get(f"/v1/models/{job['name']}").status_code == 404
+
+
+def test_a_missing_code_may_be_any_number(server):
+    job = server.submit(columns={"age": {"missing": [10**30]}}).raise_for_status().json()
+    server.http.post(f"/v1/jobs/{job['id']}/cancel")

@@ -7,6 +7,10 @@ import polars as pl
 import pytest
 
 from intact_service.demo.cohort import NEW_PATIENT, simulate_cohort, true_effect
+from intact_service.problems import Problem
+from intact_service.registry.schemas import Version
+from intact_service.reports.labelled import check_coding
+from intact_service.reports.schemas import EvaluationRequest
 from tests.service.harness import PATIENCE_SECONDS, QUICK
 
 
@@ -155,6 +159,32 @@ def test_data_that_cannot_judge_the_model_is_refused_at_once(server, model, coho
     response = evaluate(server, model, records=list(map(change, cohort)))
     assert (response.status_code, response.json()["code"]) == (422, code)
     assert server.http.get("/v1/datasets").json()["total"] == stored
+
+
+def test_an_evaluation_takes_no_other_coding_for_the_models(server, model, cohort):
+    def coded(no, yes):
+        return [row | {"systolic_change": (no, yes)[row["systolic_change"] < -8]} for row in cohort]
+
+    binary = server.train(records=coded(0, 1), **QUICK)["name"]
+    assert evaluate(server, binary, records=coded(1, 2)).json()["code"] == "event_value_required"
+    for records, event in (coded(1, 2), 2), (coded(2, 1), 1), (coded("no", "yes"), None):
+        job = evaluate(server, binary, records=records, event_value=event).raise_for_status().json()
+        server.http.post(f"/v1/jobs/{job['id']}/cancel")
+
+
+def test_an_evaluation_cannot_swap_named_arms(server, model):
+    version = Version(**server.http.get(f"/v1/models/{model}").json())
+    trained = version.study.model_copy(update={"treated_value": "drug", "control_value": "placebo"})
+    swapped = trained.model_copy(update={"treated_value": "Placebo", "control_value": "Drug"})
+    with pytest.raises(Problem, match="'placebo' is its opposite"):
+        check_coding(swapped, trained, EvaluationRequest(treated_value="Placebo"))
+
+
+def test_a_stray_cell_is_named_by_its_row_whatever_the_model_refuses(server, model, cohort):
+    records = [row | {"weight": "x" if n == 50 else 1} for n, row in enumerate(cohort, 1)]
+    records[0]["age"] = 650
+    response = evaluate(server, model, records=records, weight_column="weight")
+    assert "data row 50 has text" in response.json()["detail"]
 
 
 def test_a_training_job_is_no_evaluation(server, model):

@@ -203,9 +203,25 @@ def test_two_of_three_arms_are_compared_when_the_third_is_declared_missing():
 
 def test_rows_without_treatment_or_outcome_are_counted_by_arm():
     prepared = prepare([None, *[1, 0] * ROWS], [0.5, None, None, None, *Y])
-    assert prepared.design.rows_left_out == {"treated": 2, "control": 1, "unknown": 1}
+    assert prepared.left_out["missing_outcome"] == (1, 2, 0)
+    assert prepared.left_out["missing_treatment"] == (0, 0, 1)
     assert sorted(prepared.study.source_rows) == list(range(ROWS - 4))
-    assert prepared.warnings == [
-        "Rows left out because 'y' is missing: 3 (2 treated, 1 control).",
-        "Rows left out because 'arm' is missing: 1.",
+
+
+def test_what_is_stored_with_a_version_shows_no_small_count():
+    outcomes = [0.5, *[None, 0.5] * 2, *[None, None] * 3, *Y]
+    prepared = prepare([None, *[1, 0] * ROWS], outcomes, x=[*NOISE[1:], 999])
+    assert prepared.design.rows_left_out == {"treated": 5, "control": None, "unknown": None}
+    assert prepared.warnings[:2] == [
+        "Rows left out because 'y' is missing: 5 treated and fewer than 5 control.",
+        "Rows left out because 'arm' is missing: fewer than 5.",
     ]
+    assert "'x' is 999 in fewer than 5 rows" in prepared.warnings[2]
+
+
+def test_a_point_beside_a_unit_is_not_taken_for_a_fraction_unless_it_must_be_one():
+    with pytest.raises(Problem, match="fraction or thousands"):
+        prepare(**declaring(["1.200 mg", "850 mg", "425 mg"], unit="mg"))
+    for other in "0.5 mg", "0.5":
+        study = prepare(**declaring(["1.200 mg", "1 mg", other], unit="mg")).study
+        assert study.schema.covariates[1].range == (0.5, 1.2)

@@ -14,9 +14,8 @@ from intact_service.datasets.table import Columns
 from intact_service.jobs import lifecycle
 from intact_service.jobs.admission import Ticket
 from intact_service.jobs.queue import JobQueue
-from intact_service.jobs.roles import PreparedStudy, prepare_study
+from intact_service.jobs.roles import PreparedStudy, load_table, prepare_study
 from intact_service.jobs.schemas import Job, JobRequest, JobSpec, StudyPreview
-from intact_service.jobs.training import load_study
 from intact_service.problems import Problem, from_faults, from_validation, invalid
 from intact_service.processes import STOPPING
 from intact_service.settings import Settings
@@ -68,7 +67,7 @@ class JobDesk:
                 table = read_records(request.records, self._settings)
                 prepared = prepare_study(table, request)
             elif request.dataset_id is not None and request.records is None:
-                prepared = load_study(self._db, request.dataset_id, request)
+                prepared = prepare_study(load_table(self._db, request.dataset_id, request), request)
             else:
                 raise invalid("data_required", "dataset_id", "Give either dataset_id or records.")
         except Problem as problem:

@@ -33,7 +33,7 @@ def start(db: Database, job_id: str, worker_id: str) -> bool:
         )
     if not started:
         reason = (
-            f"Training was cut short {MAX_ATTEMPTS} times. The worker may lack the memory for "
+            f"The job was cut short {MAX_ATTEMPTS} times. The worker may lack the memory for "
             "this study; see its log."
         )
         fail(db, job_id, reason)

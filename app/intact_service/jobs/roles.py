@@ -4,28 +4,38 @@ import difflib
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from intact_models import DataError, Schema, Study
-from intact_models.arrays import Array, Integers
+from intact_models.arrays import Array, Integers, Mask
+from intact_models.evidence.inputs import LeftOutRows
 from intact_models.schema import as_label
 from intact_models.spelling import fold
 from intact_models.study_checks import StudyError
+from intact_service.datasets import store
 from intact_service.datasets.columns import holds_numbers
 from intact_service.datasets.table import Columns, quoted
 from intact_service.jobs import values
 from intact_service.jobs.coding import Coding, code_pair
-from intact_service.jobs.findings import Findings
+from intact_service.jobs.findings import Findings, discreet
 from intact_service.jobs.leaks import find_leaks
 from intact_service.jobs.schemas import JobSpec
 from intact_service.problems import Fault, from_faults
 from intact_service.registry.schemas import StudyDesign
+from intact_service.storage.database import Database
 
 JOB_FIELDS = {"ids": "id_column", "clusters": "cluster_column", "weights": "weight_column"}
 """The job's name for each of the library's arguments, where they differ."""
 MAX_SUGGESTIONS = 50
+
+
+class ByArm(NamedTuple):
+    control: int
+    treated: int
+    unknown: int
 
 
 @dataclass(frozen=True)
@@ -35,6 +45,14 @@ class PreparedStudy:
     warnings: list[str]
     table_rows: Integers
     """For each of the study's rows, its place in the table."""
+    left_out: LeftOutRows
+    """Exact counts, for the report. The design and the warnings hide the small ones."""
+
+
+def load_table(db: Database, dataset_id: str, spec: JobSpec) -> Columns:
+    """The part of a stored data set that a job reads."""
+    names = needed_columns(spec, store.column_names(db, dataset_id))
+    return store.load_columns(db, dataset_id, names)
 
 
 def needed_columns(spec: JobSpec, available: Collection[str]) -> set[str]:
@@ -45,9 +63,10 @@ def needed_columns(spec: JobSpec, available: Collection[str]) -> set[str]:
     return nearest | {name for name in named if name in available}
 
 
-def prepare_study(table: Columns, spec: JobSpec) -> PreparedStudy:
+def prepare_study(table: Columns, spec: JobSpec, accepted: Mask | None = None) -> PreparedStudy:
     """Code the columns, and leave out the rows without a treatment or an outcome.
 
+    For an evaluation, `accepted` marks the rows that the model answers; the others are left out.
     Raises one Problem whose `faults` are everything that stands in the way.
     """
     found = Findings()
@@ -64,7 +83,9 @@ def prepare_study(table: Columns, spec: JobSpec) -> PreparedStudy:
         outcome, events = _outcome(columns[spec.outcome], spec, found)
     treatment = arms.values if arms else None
 
-    kept = pl.repeat(True, max(map(len, table.values()), default=0), eager=True)
+    if accepted is None:
+        accepted = np.ones(max(map(len, table.values()), default=0), bool)
+    kept = pl.Series(accepted)
     for required in treatment, outcome:
         kept = kept if required is None else kept & required.is_not_null()
     covariates = {}
@@ -98,10 +119,18 @@ def prepare_study(table: Columns, spec: JobSpec) -> PreparedStudy:
     if found.faults or study is None or arms is None:
         raise from_faults(found.faults)
 
-    described = _describe(study, spec, arms, events, arms.values.filter(~kept))
-    warnings = [*_left_out_warnings(described), *study.warnings, *found.warnings]
-    table_rows = np.flatnonzero(kept.to_numpy())[study.source_rows]
-    return PreparedStudy(_with_declarations(study, spec), described, warnings, table_rows)
+    lost = _by_arm(arms.values.filter(~kept & pl.Series(accepted)))
+    return PreparedStudy(
+        study=_with_declarations(study, spec),
+        design=_describe(study, spec, arms, events, lost),
+        warnings=[*_left_out_warnings(spec, lost), *study.warnings, *found.warnings],
+        table_rows=np.flatnonzero(kept.to_numpy())[study.source_rows],
+        left_out={
+            "missing_outcome": (lost.control, lost.treated, 0),
+            "missing_treatment": (0, 0, lost.unknown),
+            "refused_by_model": _by_arm(arms.values.filter(~accepted)),
+        },
+    )
 
 
 def _check_names(spec: JobSpec, table: Columns, found: Findings) -> set[str]:
@@ -233,9 +262,8 @@ def _with_declarations(study: Study, spec: JobSpec) -> Study:
 
 
 def _describe(
-    study: Study, spec: JobSpec, arms: Coding, events: Coding | None, lost: pl.Series
+    study: Study, spec: JobSpec, arms: Coding, events: Coding | None, lost: ByArm
 ) -> StudyDesign:
-    """`lost` is the arm of each row that was left out."""
     event, non_event = ("1", "0") if study.binary else (None, None)
     return StudyDesign(
         **spec.model_dump(include=set(StudyDesign.model_fields) - {"treated_value", "event_value"}),
@@ -246,11 +274,7 @@ def _describe(
         non_event_value=events.zero if events else non_event,
         rows=study.rows,
         treated_rows=int(study.treatment.sum()),
-        rows_left_out={
-            "treated": int((lost == 1).sum()),
-            "control": int((lost == 0).sum()),
-            "unknown": lost.null_count(),
-        },
+        rows_left_out=lost._asdict(),
         units={name: declared.unit for name, declared in spec.columns.items() if declared.unit},
         missing_codes={
             name: codes for name in spec.columns if (codes := _missing_codes(spec, name))
@@ -259,14 +283,18 @@ def _describe(
     )
 
 
-def _left_out_warnings(design: StudyDesign) -> list[str]:
-    treated, control, unknown = (design.rows_left_out[k] for k in ("treated", "control", "unknown"))
+def _by_arm(arms: pl.Series) -> ByArm:
+    return ByArm(int((arms == 0).sum()), int((arms == 1).sum()), arms.null_count())
+
+
+def _left_out_warnings(spec: JobSpec, lost: ByArm) -> list[str]:
+    control, treated, unknown = map(discreet, lost)
     warnings = []
-    if treated or control:
+    if lost.treated or lost.control:
         warnings.append(
-            f"Rows left out because '{design.outcome}' is missing: {treated + control} "
-            f"({treated} treated, {control} control)."
+            f"Rows left out because '{spec.outcome}' is missing: {treated} treated and "
+            f"{control} control."
         )
-    if unknown:
-        warnings.append(f"Rows left out because '{design.treatment}' is missing: {unknown}.")
+    if lost.unknown:
+        warnings.append(f"Rows left out because '{spec.treatment}' is missing: {unknown}.")
     return warnings

@@ -1,5 +1,5 @@
 from datetime import datetime
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
@@ -9,9 +9,8 @@ from intact_service.jobs.cautions import AFTER_TREATMENT, CAUTIONS, CENSORED_TIM
 from intact_service.registry.refs import NAME_PATTERN
 from intact_service.registry.schemas import StudyDesign
 
-Level = bool | int | float | str
-
-
+Level = bool | Annotated[int, Field(ge=-(2**63), lt=2**63)] | float | str
+"""A longer integer could not be stored as JSON, and is taken as a float."""
 MAX_NAMED_COLUMNS = 10_000
 
 

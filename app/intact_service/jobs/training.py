@@ -11,14 +11,13 @@ from intact_models.arrays import Progress
 from intact_models.pipeline import evaluate_study
 from intact_service import __version__
 from intact_service.audit import trail as audit
-from intact_service.datasets.store import get_dataset, load_columns
 from intact_service.jobs import lifecycle
-from intact_service.jobs.roles import PreparedStudy, needed_columns, prepare_study
+from intact_service.jobs.roles import load_table, prepare_study
 from intact_service.jobs.schemas import JobSpec
 from intact_service.problems import Problem
 from intact_service.registry import versions
 from intact_service.registry.trial import describe
-from intact_service.reports.labelled import left_out_rows, load_labelled
+from intact_service.reports.labelled import read_labelled
 from intact_service.storage.database import FAULTS, Database, StorageFull, is_outage
 from intact_service.storage.tables import JobRow, VersionRow
 
@@ -26,11 +25,6 @@ log = logging.getLogger(__name__)
 PROGRESS_SECONDS = 0.2
 RETRY_SECONDS = 0.5
 T = TypeVar("T")
-
-
-def load_study(db: Database, dataset_id: str, spec: JobSpec) -> PreparedStudy:
-    available = {column.name for column in get_dataset(db, dataset_id).columns}
-    return prepare_study(load_columns(db, dataset_id, needed_columns(spec, available)), spec)
 
 
 def run_job(db: Database, job_id: str, worker_id: str) -> None:
@@ -52,7 +46,7 @@ def run_job(db: Database, job_id: str, worker_id: str) -> None:
         reason = str(error)
     except Exception as error:
         log.exception("Job %s failed", job_id)
-        reason = f"Training failed with {type(error).__name__}. The worker's log shows where."
+        reason = f"The job failed with {type(error).__name__}. The worker's log shows where."
     while True:
         with suppress(StorageFull):
             return _patiently(lambda: lifecycle.fail(db, job_id, reason, worker_id))
@@ -67,11 +61,12 @@ def warm_up() -> None:
 
 def _train(db: Database, job: JobRow, progress: Progress) -> str:
     spec = JobSpec.model_validate(job.spec)
-    prepared = _patiently(lambda: load_study(db, job.dataset_id, spec))
+    prepared = prepare_study(_patiently(lambda: load_table(db, job.dataset_id, spec)), spec)
     estimator = METHODS[spec.method](spec.seed, **spec.options)
-    left_out = left_out_rows(prepared.design)
     start = time.perf_counter()
-    report = fit_with_report(estimator, prepared.study, spec.higher_is_better, left_out, progress)
+    report = fit_with_report(
+        estimator, prepared.study, spec.higher_is_better, prepared.left_out, progress
+    )
     fields = {"fit_seconds": round(time.perf_counter() - start, 3)}
     log.info("Job %s has its fit and its report", job.id, extra={"fields": fields})
     checkpoint = estimator.dump()
@@ -101,12 +96,14 @@ def _train(db: Database, job: JobRow, progress: Progress) -> str:
 def _evaluate(db: Database, job: JobRow, model: str, progress: Progress) -> None:
     spec = JobSpec.model_validate(job.spec)
     version = _patiently(lambda: versions.get_version(db, model))
-    data = _patiently(lambda: load_labelled(db, job.dataset_id, spec, version))
+    prepared, values = _patiently(
+        lambda: read_labelled(load_table(db, job.dataset_id, spec), spec, version)
+    )
     with versions.naming_damage(model):
         stored = _patiently(lambda: versions.read_checkpoint(db, versions.resolve(db, model)))
         estimator: Estimator[Any] = Estimator.restore(stored)
     report = evaluate_study(
-        estimator, data.study, data.values, spec.higher_is_better, data.left_out, progress
+        estimator, prepared.study, values, spec.higher_is_better, prepared.left_out, progress
     )
 
     def finish() -> None:

@@ -6,15 +6,17 @@ import polars as pl
 
 from intact_models.schema import MAX_LEVELS, as_label
 from intact_models.spelling import TRUTH_WORDS, merge_spellings, read_number
-from intact_service.datasets.columns import column_type, first_stray, holds_numbers
+from intact_service.datasets.columns import (
+    EITHER_WAY,
+    ID_NAME,
+    column_type,
+    first_stray,
+    holds_numbers,
+)
 from intact_service.datasets.table import quoted
-from intact_service.jobs.findings import Findings
+from intact_service.jobs.findings import Findings, discreet
 from intact_service.jobs.schemas import Declaration
 
-ID_NAME = re.compile(
-    r"(?i:(^|[^a-z])(id|mrn|seqn|u?subjid|p(a?t)?id(num)?|(patient|subject|record)_?(id|no|number)))$"
-    r"|[a-z]I[dD]$"
-)
 DATE_NAME = re.compile(r"(?i)(^|[^a-z])(dob|dt|visit)$|(?<!up)date|datum|fecha")
 DATE_RANGES = (3_000, 60_000), (19_000_101, 21_001_231)
 FEW_CODES = 12
@@ -65,10 +67,15 @@ def as_numbers(
     numbers = column.cast(pl.Float64, strict=False)
     if declared.unit or declared.type == "numeric":
         others = column.filter(numbers.is_null()).drop_nulls().unique()
-        read = {
-            cell: read_number(cell.removesuffix(declared.unit or "").strip()) for cell in others
-        }
-        if read:
+        bare = others.str.strip_suffix(declared.unit or "").str.strip_chars()
+        if _may_be_thousands(bare) and not (numbers % 1 > 0).any():
+            message = (
+                f"{quoted(name)} has a number like 1.234 beside its unit, which may be a fraction "
+                "or thousands. Remove the unit from the file's cells."
+            )
+            found.refuse("ambiguous_number", name, message)
+            return None
+        if read := dict(zip(others, map(read_number, bare), strict=True)):
             rest = column.replace_strict(read, default=None, return_dtype=pl.Float64)
             numbers = numbers.fill_null(rest)
     if (stray := first_stray(column, numbers)) is None:
@@ -80,6 +87,12 @@ def as_numbers(
         "columns its missing codes, its unit, or its type.",
     )
     return None
+
+
+def _may_be_thousands(text: pl.Series) -> bool:
+    """Whether some have a point, and each of those could stand between thousands."""
+    pointed = text.filter(text.str.contains(r"[0-9]\.[0-9]"))
+    return len(pointed) > 0 and pointed.str.contains(EITHER_WAY).all()
 
 
 def as_covariate(
@@ -186,6 +199,6 @@ def note_usual_codes(name: str, numbers: pl.Series, found: Findings) -> None:
         others = numbers.filter(numbers != code).abs().max()
         if isinstance(others, int | float) and 2 * others < abs(code):
             found.warnings.append(
-                f"{quoted(name)} is {code} in {(numbers == code).sum()} rows, far from "
-                "its other values. If that means missing, declare it under columns."
+                f"{quoted(name)} is {code} in {discreet(int((numbers == code).sum()))} rows, far "
+                "from its other values. If that means missing, declare it under columns."
             )

@@ -1,9 +1,13 @@
 from datetime import datetime
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from intact_models import Schema
+from intact_models.evidence.disclosure import shown
+
+Count = Annotated[int, AfterValidator(shown)] | None
+"""As in the report, a small one is null."""
 
 
 class StudyDesign(BaseModel):
@@ -22,8 +26,9 @@ class StudyDesign(BaseModel):
     propensity: float | str | None
     rows: int = Field(description="The rows that were fitted.")
     treated_rows: int
-    rows_left_out: dict[str, int] = Field(
-        description="Rows without an outcome (`treated`, `control`) or a treatment (`unknown`)."
+    rows_left_out: dict[str, Count] = Field(
+        description="Rows without an outcome (`treated`, `control`) or a treatment (`unknown`). "
+        "A count from 1 to 4 is null."
     )
     units: dict[str, str] = Field({}, description="The declared unit of each column that has one.")
     missing_codes: dict[str, list[str]] = Field(

@@ -6,10 +6,11 @@ from intact_service.datasets import store
 from intact_service.datasets.reading import read_records
 from intact_service.jobs.admission import Ticket
 from intact_service.jobs.queue import JobQueue
+from intact_service.jobs.roles import load_table
 from intact_service.jobs.schemas import Job
 from intact_service.problems import invalid, not_found
 from intact_service.registry.versions import find_version, get_version
-from intact_service.reports.labelled import column_names, load_labelled, read_labelled, spec_for
+from intact_service.reports.labelled import check_coding, read_labelled, spec_for
 from intact_service.reports.schemas import Evaluation, EvaluationRequest, ModelReport
 from intact_service.settings import Settings
 from intact_service.storage.database import Database
@@ -46,19 +47,19 @@ class ReportDesk:
         if request.records is not None and dataset_id is None:
             table = read_records(request.records, self._settings)
             spec = spec_for(version, request, table)
-            data = read_labelled(table, spec, version)
-            dataset_id = store.save_dataset(self._db, table).id
         elif dataset_id is not None and request.records is None:
-            spec = spec_for(version, request, column_names(self._db, dataset_id))
-            data = load_labelled(self._db, dataset_id, spec, version)
+            spec = spec_for(version, request, store.column_names(self._db, dataset_id))
+            table = load_table(self._db, dataset_id, spec)
         else:
             raise invalid("data_required", "dataset_id", "Give either dataset_id or records.")
+        prepared, _ = read_labelled(table, spec, version)
+        check_coding(prepared.design, version.study, request)
         row = JobRow(
             id=new_id(),
             name=version.name,
-            dataset_id=dataset_id,
+            dataset_id=dataset_id or store.save_dataset(self._db, table).id,
             spec=spec.model_dump(),
-            warnings=data.warnings,
+            warnings=prepared.warnings,
             evaluates=version.model,
         )
         row = ticket.admit(row, owns_dataset=request.records is not None)

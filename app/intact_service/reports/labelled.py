@@ -1,46 +1,25 @@
 """Reads labelled data as a frozen model would, and makes a study of the rows that it accepts."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from intact_models import Schema, Study
+from intact_models import Schema
 from intact_models.arrays import Floats
-from intact_models.evidence.inputs import LeftOutRows
 from intact_models.schema import Covariate, Encoded
-from intact_service.datasets import store
 from intact_service.datasets.table import Columns, quoted
-from intact_service.jobs.coding import code_pair, meaning
-from intact_service.jobs.findings import Findings
-from intact_service.jobs.roles import needed_columns, prepare_study
+from intact_service.jobs.coding import meaning
+from intact_service.jobs.findings import discreet
+from intact_service.jobs.roles import PreparedStudy, prepare_study
 from intact_service.jobs.schemas import Declaration, JobSpec
-from intact_service.jobs.values import declared_column
 from intact_service.problems import Fault, from_faults, invalid
 from intact_service.registry.schemas import StudyDesign, Version
 from intact_service.reports.schemas import EvaluationRequest
-from intact_service.storage.database import Database
 
 MAX_REFUSED = 0.5
-
-
-@dataclass(frozen=True)
-class LabelledData:
-    study: Study
-    values: Floats
-    """The study's rows, as the model encodes them."""
-    design: StudyDesign
-    left_out: LeftOutRows
-    warnings: list[str]
-
-
-def left_out_rows(design: StudyDesign) -> LeftOutRows:
-    lost = design.rows_left_out
-    return {
-        "missing_outcome": (lost["control"], lost["treated"], 0),
-        "missing_treatment": (0, 0, lost["unknown"]),
-    }
+Pair = tuple[str | None, str | None]
+"""The values that are coded as 1 and as 0."""
 
 
 def spec_for(version: Version, request: EvaluationRequest, available: Collection[str]) -> JobSpec:
@@ -53,8 +32,10 @@ def spec_for(version: Version, request: EvaluationRequest, available: Collection
         given = getattr(request, role)
         roles[role] = getattr(design, role) if given is None else given
     columns = {
-        name: Declaration(missing=list(codes))
-        for name, codes in design.missing_codes.items()
+        name: Declaration(
+            missing=list(design.missing_codes.get(name, ())), unit=design.units.get(name)
+        )
+        for name in design.missing_codes | design.units
         if name in available
     }
     columns |= request.columns
@@ -63,50 +44,51 @@ def spec_for(version: Version, request: EvaluationRequest, available: Collection
     return JobSpec(name=version.name, covariates=names, columns=columns, **roles)
 
 
-def load_labelled(db: Database, dataset_id: str, spec: JobSpec, version: Version) -> LabelledData:
-    names = needed_columns(spec, column_names(db, dataset_id))
-    return read_labelled(store.load_columns(db, dataset_id, names), spec, version)
-
-
-def column_names(db: Database, dataset_id: str) -> set[str]:
-    return {column.name for column in store.get_dataset(db, dataset_id).columns}
-
-
-def read_labelled(table: Columns, spec: JobSpec, version: Version) -> LabelledData:
-    """Raises a Problem where the model cannot be judged on this data."""
-    schema, trained = version.input_schema, version.study
-    encoded = _encode(table, schema)
+def read_labelled(table: Columns, spec: JobSpec, version: Version) -> tuple[PreparedStudy, Floats]:
+    """The study, and its rows as the model encodes them."""
+    covariates = version.input_schema.covariates
+    encoded = _encode(table, version.input_schema)
     accepted = np.ones(len(encoded.values) + len(encoded.errors), bool)
     accepted[list(encoded.errors)] = False
-    decoded = {
-        c.name: _decode(c, v) for c, v in zip(schema.covariates, encoded.values.T, strict=True)
-    }
-    others = {
-        name: column.filter(accepted) for name, column in table.items() if name not in decoded
-    }
-    prepared = prepare_study(others | decoded, spec)
-    design = prepared.design
+    values = np.full((len(accepted), len(covariates)), np.nan)
+    values[accepted] = encoded.values
+    decoded = {c.name: _decode(c, column) for c, column in zip(covariates, values.T, strict=True)}
+    prepared = prepare_study(table | decoded, spec, accepted)
+    if encoded.errors:
+        warning = f"Rows left out because the model refuses them: {_refusals(encoded)}"
+        prepared.warnings.insert(0, warning)
+    return prepared, values[prepared.table_rows]
+
+
+def check_coding(design: StudyDesign, trained: StudyDesign, request: EvaluationRequest) -> None:
+    """Raises a Problem where the data's arms or outcome are not those of the model."""
     if design.outcome_type != trained.outcome_type:
         message = (
             f"The model's outcome is {trained.outcome_type}; this one is {design.outcome_type}."
         )
         raise invalid("other_outcome", "outcome", message)
-    _check_arms(design, trained)
-
-    left_out, warnings = left_out_rows(design), prepared.warnings
-    if encoded.errors:
-        column = declared_column(
-            spec.treatment, table[spec.treatment], spec.declared(spec.treatment), Findings()
+    arms, trained_arms = ((d.treated_value, d.control_value) for d in (design, trained))
+    events, trained_events = ((d.event_value, d.non_event_value) for d in (design, trained))
+    if _has_other_zero(arms, trained_arms):
+        message = (
+            f"The model's control is {quoted(trained.control_value)}, and this data's is "
+            f"{quoted(design.control_value)}. If they are the same, rename it in the data."
         )
-        coding = code_pair(column, "treatment", spec, Findings())
-        arms = coding.values.filter(~accepted).to_list() if coding else [None] * len(encoded.errors)
-        left_out["refused_by_model"] = arms.count(0), arms.count(1), arms.count(None)
-        warnings = [
-            f"Rows left out because the model refuses them: {_refusals(encoded)}",
-            *warnings,
-        ]
-    values = encoded.values[prepared.table_rows]
-    return LabelledData(prepared.study, values, design, left_out, warnings)
+        raise invalid("other_control", "treatment", message)
+    if request.event_value is None and _has_other_zero(events, trained_events):
+        message = (
+            f"The model's outcome has the values {' and '.join(map(quoted, trained_events))}, and "
+            f"this one has {' and '.join(map(quoted, events))}. Set event_value to the event."
+        )
+        raise invalid("event_value_required", "event_value", message)
+    for option, pair, (one, zero) in [
+        ("treated_value", arms, trained_arms),
+        ("event_value", events, trained_events),
+    ]:
+        # Codes may be given the other way round in another study, but a word keeps its meaning.
+        if zero and isinstance(meaning(zero), str) and meaning(pair[0] or "") == meaning(zero):
+            message = f"The model's {option} is {quoted(one)}, and {quoted(zero)} is its opposite."
+            raise invalid("reversed_value", option, message)
 
 
 def _encode(table: Columns, schema: Schema) -> Encoded:
@@ -129,8 +111,8 @@ def _encode(table: Columns, schema: Schema) -> Encoded:
 
 
 def _refusals(encoded: Encoded) -> str:
-    row = min(encoded.errors)
-    return f"{len(encoded.errors)}. The first is data row {row + 1}: {encoded.errors[row].message}"
+    row, count = min(encoded.errors), discreet(len(encoded.errors))
+    return f"{count}. The first is data row {row + 1}: {encoded.errors[row].message}"
 
 
 def _decode(covariate: Covariate, values: Floats) -> pl.Series:
@@ -140,18 +122,7 @@ def _decode(covariate: Covariate, values: Floats) -> pl.Series:
     return column.cast(pl.Boolean) if covariate.type == "boolean" else column
 
 
-def _check_arms(design: StudyDesign, trained: StudyDesign) -> None:
-    """The same treatment against another control is another question."""
-    same = [
-        meaning(getattr(design, arm)) == meaning(getattr(trained, arm))
-        for arm in ("treated_value", "control_value")
-    ]
-    if same == [True, False] and {
-        meaning(design.control_value),
-        meaning(trained.control_value),
-    } != {0, -1}:
-        message = (
-            f"The model's control is {quoted(trained.control_value)}, and this data's is "
-            f"{quoted(design.control_value)}. If they are the same, rename it in the data."
-        )
-        raise invalid("other_control", "treatment", message)
+def _has_other_zero(pair: Pair, trained: Pair) -> bool:
+    """Whether what is coded as 1 is the same, but stands against another value."""
+    ones, zeros = ({meaning(a or ""), meaning(b or "")} for a, b in zip(pair, trained, strict=True))
+    return len(ones) == 1 and len(zeros) == 2 and zeros != {0, -1}
