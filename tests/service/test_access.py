@@ -1,3 +1,4 @@
+import asyncio
 import itertools
 import json
 import logging
@@ -6,9 +7,14 @@ import stat
 
 import pytest
 
+from intact_service.access.keys import Keyring
 from intact_service.api import ROUTERS
 from intact_service.demo.cohort import NEW_PATIENT, STUDY
 from intact_service.logs import JsonLines
+from intact_service.problems import Problem, StartupError
+from intact_service.settings import Settings
+from intact_service.startup import migrate
+from intact_service.storage.database import Database
 from tests.service.harness import QUICK
 
 ALLOWED = {
@@ -138,3 +144,13 @@ def test_a_logged_exception_shows_its_place_but_not_its_message():
     assert "float(value)" in logged
     assert "ValueError" in logged
     assert value not in logged
+
+
+def test_nothing_blank_stands_for_the_admin_key(tmp_path):
+    migrate(settings := Settings(data_dir=tmp_path, database_url=None, admin_key=None))
+    db = Database(settings)
+    with pytest.raises(Problem, match="unknown"):
+        asyncio.run(Keyring(db, settings).by_digest(""))
+    with pytest.raises(StartupError, match="blank"):
+        Keyring(db, Settings(admin_key=" "))
+    db.engine.dispose()

@@ -1,4 +1,6 @@
 import re
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -32,6 +34,15 @@ def test_errors_are_problems(server, method, url, arguments, status, code):
     assert response.headers["content-type"] == "application/problem+json"
     problem = response.json()
     assert (response.status_code, problem["status"], problem["code"]) == (status, status, code)
+
+
+def test_a_crash_does_not_cost_the_caller_its_next_request(server):
+    dataset = server.http.post("/v1/datasets", content="a,b\n1,2\n").json()["id"]
+    with closing(sqlite3.connect(server.folder / "data" / "intact.db", 30)) as database, database:
+        database.execute("UPDATE datasets SET columns = '[1]' WHERE id = ?", [dataset])
+    crash = server.http.get(f"/v1/datasets/{dataset}")
+    assert server.http.delete(f"/v1/datasets/{dataset}").status_code == 200
+    assert (crash.json()["code"], crash.headers["connection"]) == ("internal_error", "close")
 
 
 @pytest.mark.parametrize("path", ["/healthz", "/readyz"])

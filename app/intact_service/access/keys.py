@@ -62,8 +62,10 @@ class NewKey(Key):
 class Keyring:
     def __init__(self, db: Database, settings: Settings) -> None:
         self._db, self._settings = db, settings
-        given = settings.admin_key
-        self._given_digest = digest_of(given.get_secret_value().strip()) if given else ""
+        given = settings.admin_key.get_secret_value().strip() if settings.admin_key else None
+        if given == "":
+            raise StartupError("INTACT_ADMIN_KEY is blank. Give a key, or unset it.")
+        self._given_digest = given and digest_of(given)
         self._callers = briefly_cached(self._find_caller)
 
     async def authenticate(self, key: str) -> Caller:
@@ -73,7 +75,7 @@ class Keyring:
         return await self._callers.get(digest)
 
     def _find_caller(self, digest: str) -> Caller:
-        if hmac.compare_digest(digest, self._given_digest):
+        if self._given_digest and hmac.compare_digest(digest, self._given_digest):
             return Caller("INTACT_ADMIN_KEY", ALL_SCOPES, digest)
         with self._db.transaction() as session:
             row = session.scalar(select(KeyRow).filter_by(digest=digest, revoked_at=None))

@@ -91,4 +91,7 @@ async def _respond(request: Request, error: Exception) -> Response:
     headers = error.headers if isinstance(error, HTTPException) else None
     if problem.status == 401:
         headers = {"WWW-Authenticate": "Bearer"}
+    elif not isinstance(error, FORESEEN):
+        # uvicorn closes it after a crash, which would otherwise fail the caller's next request.
+        headers = {"Connection": "close"}
     return Response(details.model_dump_json(), problem.status, headers, MEDIA_TYPE)
