@@ -4,7 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from benchmarks.service.stage import parser, stage
+from benchmarks.service.stage import logged_errors, parser, stage
 from intact_service.demo.cohort import simulate_cohort
 
 CHECKS = (
@@ -37,9 +37,8 @@ def main() -> None:
             settings = "".join(f'"path.{name}" = "{value}"\n' for name, value in paths.items())
             (api.folder / "schemathesis.toml").write_text(f"[parameters]\n{settings}")
             status |= subprocess.run(command, cwd=api.folder).returncode
-        for line in api.output.splitlines():
-            if '"level":"ERROR"' in line:
-                print(line)
+        for line in logged_errors(api):
+            print(line)
     raise SystemExit(status)
 
 

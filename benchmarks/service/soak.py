@@ -1,6 +1,7 @@
 """Predictions, uploads and training while workers are killed: `python -m benchmarks.service.soak`.
 
-Fails if a job is lost, a prediction fails or changes, or the API's memory grows.
+Fails if a job is lost or fails for any reason but the kills, a process logs an error, a
+prediction fails or changes, or the API's memory grows.
 """
 
 import json
@@ -13,7 +14,7 @@ from contextlib import suppress
 import numpy as np
 import psutil
 
-from benchmarks.service.stage import Start, asker, parser, stage, upload
+from benchmarks.service.stage import Start, asker, logged_errors, parser, stage, upload
 from intact_service.demo.cohort import simulate_cohort
 from tests.service.harness import QUICK, Intact
 
@@ -87,16 +88,21 @@ def main() -> None:
             task.result()
         jobs = [soak.api.job(job_id, wait=200) for job_id in soak.jobs]
         listed = soak.api.http.get("/v1/models?name=soak&limit=1000").json()["items"]
+        errors = logged_errors(soak.api)
     made = sorted(job["model"] for job in jobs if job["status"] == "succeeded")
     lost = sum(not (job["model"] or job["error"]) for job in jobs)
     one_each = made == sorted(version["model"] for version in listed)
     fifths = [float(np.median(part)) for part in np.array_split(soak.memory, 5)]
     print(dict(soak.counts), dict(Counter(job["status"] for job in jobs)))
-    print("Reasons for failure:", {job["error"] for job in jobs if job["error"]} or "none")
+    failed = [job for job in jobs if job["error"]]
+    for line in *(f"Job {job['id']} failed: {job['error']}" for job in failed), *errors:
+        print(line)
     print(f"Lost jobs: {lost}. One version for each job that succeeded: {one_each}.")
     print("The API's memory in each fifth of the run, MiB:", [round(size) for size in fifths])
     grew = fifths[-1] > (1 + MAX_GROWTH) * fifths[1]
-    raise SystemExit(bool(lost or not one_each or soak.counts["failed predictions"] or grew))
+    unexplained = errors or [job for job in failed if "cut short" not in job["error"]]
+    wrong = lost or unexplained or not one_each or soak.counts["failed predictions"] or grew
+    raise SystemExit(bool(wrong))
 
 
 if __name__ == "__main__":

@@ -39,6 +39,12 @@ def upload(api: Intact, rows: int, seed: int = 0) -> str:
     return api.http.post("/v1/datasets", content=file).raise_for_status().json()["id"]
 
 
+def logged_errors(api: Intact) -> list[str]:
+    """Those of every command on the same stage, even one that has been killed."""
+    lines = (line for log in api.folder.glob("*.log") for line in log.read_text().splitlines())
+    return [line for line in lines if '"level":"ERROR"' in line]
+
+
 def asker(api: Intact, path: str) -> Callable[[], tuple[float, int, bytes]]:
     """Gives one call's milliseconds, status and body, through a client that adds little time."""
     request = api.http.build_request("GET", path, params=NEW_PATIENT)
