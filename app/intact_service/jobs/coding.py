@@ -87,5 +87,5 @@ def _not_a_pair(column: pl.Series, count: int, role: str, spec: JobSpec) -> str:
             f"{quoted(v)} in {n} rows" for v, n in level_counts(column).items()
         )
     if role == "treatment" and 2 < count <= LEVELS_SHOWN:
-        message += ". To compare two of them, declare the others as missing under columns"
+        message += ". To compare two of them, declare the others as its missing codes"
     return f"{message}."

@@ -65,7 +65,7 @@ def _refuse_for_treatment(names: list[str], found: Findings) -> None:
         names[0],
         f"The treatment can be told from {' with '.join(map(quoted, names))} in (nearly) every "
         "row, which leaves no patients to compare. Leave it out; if treatment was assigned by "
-        "site, make the site the cluster_column.",
+        "site, make the site the cluster column.",
     )
 
 

@@ -83,8 +83,8 @@ def as_numbers(
     found.refuse(
         "mixed_types",
         name,
-        f"{quoted(name)} should hold numbers, but {stray}. Mend the file, or declare under "
-        "columns its missing codes, its unit, or its type.",
+        f"{quoted(name)} should hold numbers, but {stray}. Mend the file, or declare its "
+        "missing codes, its unit, or its type.",
     )
     return None
 
@@ -148,7 +148,7 @@ def _undeclared_type(
         found.refuse(
             "id_covariate",
             name,
-            f"{quoted(name)} looks like an id. Make it the id_column or leave it out; if it is a "
+            f"{quoted(name)} looks like an id. Make it the id column or leave it out; if it is a "
             "measurement, declare its type as 'numeric'.",
         )
         return None
@@ -200,5 +200,5 @@ def note_usual_codes(name: str, numbers: pl.Series, found: Findings) -> None:
         if isinstance(others, int | float) and 2 * others < abs(code):
             found.warnings.append(
                 f"{quoted(name)} is {code} in {discreet(int((numbers == code).sum()))} rows, far "
-                "from its other values. If that means missing, declare it under columns."
+                "from its other values. If that means missing, declare it as a missing code."
             )

@@ -75,7 +75,7 @@ def find_version(session: Session, text: str) -> VersionRow:
         return row
     if session.get(ModelRow, ref.name):
         raise not_found(f"The model '{ref.name}' has no {wanted}.")
-    raise not_found(f"There is no model named '{ref.name}'. GET /v1/models lists them.")
+    raise not_found(f"There is no model named '{ref.name}'.")
 
 
 def resolve(db: Database, ref: str) -> StoredVersion:
