@@ -9,8 +9,8 @@ from urllib.parse import quote
 from intact_models import DataError, Report, Schema
 from intact_models.schema import Covariate, as_label
 from intact_service.access.keys import Caller
+from intact_service.dashboard.queries import find_report
 from intact_service.predictions.resident import Answer, ResidentModel
-from intact_service.problems import Problem
 from intact_service.registry.schemas import Version
 from intact_service.registry.versions import get_version
 from intact_service.service import Service
@@ -122,16 +122,6 @@ def options_of(covariate: Covariate, report: Report | None) -> tuple[str, ...]:
     rows = report.baseline if report else []
     paired = any(row.covariate == covariate.name and row.kind == "level" for row in rows)
     return tuple(map(as_label, covariate.range)) if paired else ()
-
-
-def find_report(service: Service, model: str) -> Report | None:
-    """An imported version may have none."""
-    try:
-        return service.reports.get(model)
-    except Problem as problem:
-        if problem.status != 404:
-            raise
-        return None
 
 
 def _text(value: Any) -> str:

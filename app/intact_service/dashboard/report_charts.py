@@ -1,10 +1,13 @@
-"""The plots of an evidence report."""
+"""The plots of an evidence report, and its table of patients."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import pairwise
+from math import copysign
 
 from intact_models import Report
-from intact_models.evidence.report import Group, Histogram
+from intact_models.evidence.report import BaselineRow, Group, Histogram
 from intact_service.dashboard.charts import Axis, Plot
 from intact_service.wording.answers import Wording
 from intact_service.wording.figures import number
@@ -16,8 +19,8 @@ def report_plots(report: Report, words: Wording) -> dict[str, Plot]:
     heterogeneity, fit, factor = report.heterogeneity, report.fit, words.factor
     arms = {"control": fit.control.calibration, "treated": fit.treated.calibration}
     return {
-        "propensity": _mirrored(report.overlap.propensity, "Probability of treatment", 1),
-        "effects": _mirrored(heterogeneity.effects, f"Predicted {effect}", factor),
+        "propensity": _mirrored(report, report.overlap.propensity, "Probability of treatment", 1),
+        "effects": _mirrored(report, heterogeneity.effects, f"Predicted {effect}", factor),
         "effect_calibration": _calibration({"effect": heterogeneity.quantiles}, effect, factor),
         "outcome_calibration": _calibration(arms, outcome, factor),
         "toc": _ranking(report, "toc", f"Excess {effect}", factor),
@@ -32,24 +35,38 @@ def training_plots(report: Report) -> dict[str, Plot]:
         if len(curve) > 1:
             steps = Axis.between(0, len(curve) - 1)
             whole = [(step, number(step, 0)) for step, _ in steps.ticks if step.is_integer()]
-            plots[name] = plot = Plot(Axis(0, steps.high, whole, "Step"), Axis.over(curve))
+            # An axis that hugged a flat curve would make its noise look like a trend.
+            heights = Axis.over([*curve, 0.9 * curve[-1], 1.1 * curve[-1]])
+            plots[name] = plot = Plot(Axis(0, steps.high, whole, "Stretch of training"), heights)
             plot.line(list(enumerate(curve)), "effect")
     return plots
 
 
-def _mirrored(histogram: Histogram, title: str, factor: int) -> Plot:
-    """The treated above the line, and controls below it."""
-    below, above = (max(n or 1 for n in arm) for arm in (histogram.control, histogram.treated))
-    counts = Axis.over([-below, above])
-    ticks = [(value, number(abs(value), 0)) for value, _ in counts.ticks]
-    y = Axis(counts.low, counts.high, ticks, "Patients")
+def baseline_rows(report: Report) -> list[BaselineRow]:
+    """Of a covariate's two levels only the second, unless some values are missing."""
+    counts = Counter(row.covariate for row in report.baseline)
+    implied = {
+        (first.covariate, first.level)
+        for first, second in pairwise(report.baseline)
+        if first.covariate == second.covariate and counts[first.covariate] == 2
+        if first.kind == second.kind == "level"
+    }
+    return [row for row in report.baseline if (row.covariate, row.level) not in implied]
+
+
+def _mirrored(report: Report, histogram: Histogram, title: str, factor: int) -> Plot:
+    """The treated above the line, and controls below it: in shares, so that a small arm shows."""
+    patient = {"treated": 1 / report.rows.treated, "control": -1 / report.rows.control}
+    peaks = [max(n or 1 for n in getattr(histogram, arm)) * patient[arm] for arm in patient]
+    shares = Axis.over(peaks, "Share of the arm (%)", 100)
+    y = replace(shares, ticks=[(value, label.lstrip("−")) for value, label in shares.ticks])
     plot = Plot(Axis.over(histogram.edges, title, factor), y)
-    for arm, sign in ("treated", 1), ("control", -1):
+    for arm, height in patient.items():
         for edges, count in zip(pairwise(histogram.edges), getattr(histogram, arm), strict=False):
             if count is None:
-                plot.dot(sum(edges) / 2, sign * 0.015 * (below + above), arm, radius=1.8)
+                plot.dot(sum(edges) / 2, copysign(0.015 * (y.high - y.low), height), arm, 1.8)
             elif count:
-                plot.box(edges, (0, sign * count), f"bar {arm}")
+                plot.box(edges, (0, count * height), f"bar {arm}")
     plot.level(0)
     return plot
 

@@ -1,16 +1,20 @@
-"""From the form that gives each column its role to a job. Fields name columns by position."""
+"""The form that gives each column its role, to a job and back. Fields name columns by position."""
 
 from collections import defaultdict
 from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from pydantic import ValidationError
 
+from intact_models import METHODS
+from intact_models.schema import as_label
 from intact_models.spelling import read_number
 from intact_service.datasets.store import Dataset
 from intact_service.datasets.table import quoted
 from intact_service.jobs.findings import Findings
-from intact_service.jobs.schemas import JobRequest
+from intact_service.jobs.schemas import JobRequest, JobSpec
 from intact_service.problems import from_faults, from_validation
 
 ROLES = {
@@ -24,6 +28,32 @@ ROLES = {
 }
 REQUIRED = "treatment", "outcome", "covariates"
 PLAIN_FIELDS = "name description treated_value event_value higher_is_better method seed".split()  # noqa: SIM905
+MATCH_CASE = "match_case"
+"""It stands among the types, for categories in which case matters."""
+
+
+@dataclass(frozen=True)
+class Option:
+    """One of a method's options."""
+
+    name: str
+    description: str
+    default: str
+    choices: list[str]
+    """Empty for one that is typed."""
+
+
+@cache
+def method_options(method: str) -> list[Option]:
+    return [
+        Option(
+            name,
+            field.get("description", "").replace("`", "'"),
+            _text(field.get("default")),
+            ["false", "true"] if field.get("type") == "boolean" else field.get("enum", []),
+        )
+        for name, field in METHODS[method].Options.model_json_schema()["properties"].items()
+    ]
 
 
 def read_study(dataset: Dataset, form: Mapping[str, str]) -> JobRequest:
@@ -32,38 +62,95 @@ def read_study(dataset: Dataset, form: Mapping[str, str]) -> JobRequest:
     for place, column in enumerate(dataset.columns):
         if (role := form.get(f"role.{place}", "")) in ROLES:
             chosen[role].append(column.name)
-            if declaration := _declaration(form, place):
+            if declaration := _declaration(form, place, column.name, found):
                 declared[column.name] = declaration
-    for role, label in ROLES.items():
-        if not (names := chosen[role]):
-            if role in REQUIRED:
-                found.refuse("missing", role, f"Give a column the role {label}.")
-        elif role == "covariates":
-            job[role] = names
-        elif len(names) == 1:
-            job[role] = names[0]
-        else:
-            message = f"Only one column can have the role {label}: {', '.join(map(quoted, names))}."
-            found.refuse("repeated_role", role, message)
+    job |= _roles(chosen, found)
     if known := form.get("propensity", "").strip():
-        if chosen["propensity"] or (probability := read_number(known)) is None:
-            message = "Give the known propensity once: as a number such as 0.5, or as a column."
+        if chosen["propensity"]:
+            message = "Give the known propensity once: as a number, or as a column."
+            found.refuse("invalid_propensity", "propensity", message)
+        elif (probability := read_number(known)) is None:
+            message = "The known propensity must be a number between 0 and 1, such as 0.5."
             found.refuse("invalid_propensity", "propensity", message)
         else:
             job["propensity"] = probability
     if found.faults:
         raise from_faults(found.faults)
+    prefix = f"option.{job.get('method')}."
+    options = {
+        name.removeprefix(prefix): value.strip()
+        for name, value in form.items()
+        if name.startswith(prefix) and value.strip()
+    }
     try:
-        return JobRequest.model_validate(job | {"dataset_id": dataset.id, "columns": declared})
+        rest = {"dataset_id": dataset.id, "columns": declared, "options": options}
+        return JobRequest.model_validate(job | rest)
     except ValidationError as error:
         raise from_validation(error) from None
 
 
-def _declaration(form: Mapping[str, str], place: int) -> dict[str, Any]:
-    codes = form.get(f"missing.{place}", "").replace(";", ",").split(",")
+def fill_form(dataset: Dataset, spec: JobSpec) -> tuple[dict[str, str], list[str]]:
+    """The form for an earlier job, and what of that job it cannot hold."""
+    form = {name: _text(getattr(spec, name)) for name in PLAIN_FIELDS}
+    form |= {f"option.{spec.method}.{name}": _text(v) for name, v in spec.options.items()}
+    if not isinstance(spec.propensity, str):
+        form["propensity"] = _text(spec.propensity)
+    places, lost = {column.name: place for place, column in enumerate(dataset.columns)}, []
+    for role, name in reversed(spec.roles()):  # a cluster counts for more than an id
+        place, declared = places[name], spec.declared(name)
+        if form.setdefault(f"role.{place}", role) != role:
+            lost.append(f"{quoted(name)} also had the role {ROLES[role]}.")
+        codes = list(map(_text, declared.missing))
+        if _codes(", ".join(codes)) != codes:
+            lost.append(f"The codes for missing in {quoted(name)} held a comma or a semicolon.")
+        kind = declared.type or dataset.columns[place].type
+        cased = declared.match_case and kind == "categorical"
+        form |= {
+            f"type.{place}": MATCH_CASE if cased else _text(declared.type),
+            f"unit.{place}": _text(declared.unit),
+            f"missing.{place}": ", ".join(codes),
+            f"bounds.{place}": " to ".join(map(_text, declared.bounds or ())),
+        }
+    return form, lost
+
+
+def _roles(chosen: Mapping[str, list[str]], found: Findings) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    for role, label in ROLES.items():
+        if not (names := chosen.get(role)):
+            if role in REQUIRED:
+                found.refuse("missing", role, f"Give a column the role {label}.")
+        elif role == "covariates":
+            fields[role] = names
+        elif len(names) == 1:
+            fields[role] = names[0]
+        else:
+            message = f"Only one column can have the role {label}: {', '.join(map(quoted, names))}."
+            found.refuse("repeated_role", role, message)
+    return fields
+
+
+def _declaration(form: Mapping[str, str], place: int, name: str, found: Findings) -> dict[str, Any]:
+    kind, unit, missing, bounds = (
+        form.get(f"{field}.{place}", "").strip() for field in ("type", "unit", "missing", "bounds")
+    )
+    ends = [read_number(end.strip()) for end in bounds.split("to")] if bounds else []
+    if bounds and (len(ends) != 2 or None in ends):
+        message = f"Write the bounds of {quoted(name)} as in 18 to 110."
+        found.refuse("invalid_bounds", name, message)
     given = {
-        "type": form.get(f"type.{place}"),
-        "unit": form.get(f"unit.{place}", "").strip(),
-        "missing": [code.strip() for code in codes if code.strip()],
+        "type": "categorical" if kind == MATCH_CASE else kind,
+        "match_case": kind == MATCH_CASE,
+        "unit": unit,
+        "missing": _codes(missing),
+        "bounds": ends,
     }
-    return {name: value for name, value in given.items() if value}
+    return {field: value for field, value in given.items() if value}
+
+
+def _codes(text: str) -> list[str]:
+    return [code.strip() for code in text.replace(";", ",").split(",") if code.strip()]
+
+
+def _text(value: Any) -> str:
+    return "" if value is None else as_label(value)

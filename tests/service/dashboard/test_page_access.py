@@ -19,7 +19,7 @@ from tests.service.harness import wait_for
 from tests.service.test_access import fill
 
 ANYONE = {"predict", "cohort", "train"}
-ALLOWED = dict.fromkeys(["models_page", "versions_page", "report_page"], ANYONE) | {
+ALLOWED = dict.fromkeys(["models_page", "model_page", "versions_page", "report_page"], ANYONE) | {
     "patient_page": {"predict"},
     "look_up_page": {"cohort"},
 }
@@ -148,13 +148,14 @@ def test_no_page_fails_on_odd_input_or_logs_it(visit, site):
     visitor, word = visit("admin"), "MARKED\x00é"
     version = site.http.get("/v1/models/bp").json()
     real = {name: version[name] for name in ("name", "dataset_id", "job_id")} | {"ref": "bp"}
-    names = "patient_id key name seed propensity method offset x y evaluation header_line unit.1"
+    names = "patient_id key name seed propensity method header_line unit.1 bounds.1"
     fields = dict.fromkeys([*names.split(), *as_form(NEW_PATIENT)], word)
+    parameters = "offset", "x", "y", "evaluation", "job"
     fields |= {"role.1": "covariates", "role.8": "treatment", "role.9": "outcome"}
     for method, route in ROUTES:
         for url in {fill(route, values, "MARKED%00") for values in (real, {})} - {"/sign-out"}:
             if method == "GET":
-                responses = [visitor.get(url, params={name: word}) for name in names.split()[6:10]]
+                responses = [visitor.get(url, params={name: word}) for name in parameters]
             else:
                 files = None, {"file": ("MARKED.csv", f'a,b\n1,"{word}')}
                 responses = [visitor.submit(url, fields, files=file) for file in files]

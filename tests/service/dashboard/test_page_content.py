@@ -1,15 +1,18 @@
 """What the pages say, where no browser is needed to tell."""
 
+import html
 import re
 
 import pytest
 
+from intact_models import Report
+from intact_service.dashboard.report_charts import report_plots
 from intact_service.demo.cohort import simulate_cohort
 from intact_service.registry.schemas import StudyDesign
 from intact_service.wording.answers import Wording
 from intact_service.wording.figures import in_100, number
 from intact_service.wording.phrases import spoken
-from tests.service.harness import PATIENCE_SECONDS
+from tests.service.harness import PATIENCE_SECONDS, QUICK
 
 
 def words(control="no", treated="yes", **fields):
@@ -85,6 +88,17 @@ def test_the_regime_has_the_models_effects_in_the_right_places(visit, site):
     assert sorted(shades) == sorted(shades, key=lambda pair: (pair[1], pair[0]))
 
 
+def test_a_small_arms_histogram_is_as_tall_as_a_large_ones(site):
+    report = site.http.get("/v1/models/bp/report").json()
+    report["rows"] |= {"treated": 50, "control": 5000}
+    report["overlap"]["propensity"] = {"edges": [0, 1], "treated": [50], "control": [5000]}
+    report = Report.model_validate({name: report[name] for name in Report.model_fields})
+    plot = report_plots(report, words())["propensity"]
+    bars = [mark["points"] for tag, mark in plot.marks if tag == "polygon"]
+    ends = [float(points.rpartition(",")[2]) for points in bars]
+    assert ends == [plot.down(1), plot.down(-1)]
+
+
 def test_an_unreadable_file_names_its_cause_and_an_option_settles_it(visit):
     analyst, file = visit("train"), {"file": ("doses.csv", "dose;age\n1,234;60\n2,345;61\n")}
     refused = analyst.submit("/datasets", files=file)
@@ -99,6 +113,9 @@ def test_the_study_form_lists_its_problems_and_a_second_click_trains_once(visit,
     text = analyst.submit(url, {"name": "once", "role.8": "outcome", "role.9": "outcome"}).text
     for problem in "role Treatment", "role Covariate", "Only one column can have the role Outcome":
         assert problem in text
+    slips = {"role.1": "covariates", "bounds.1": "18-110", "propensity": "40%"}
+    text = analyst.submit(url, slips).text
+    assert re.search('(?s)as in 18 to 110.*between 0 and 1.*"faulty"><th scope="row">age', text)
     form = {"role.1": "covariates", "role.8": "treatment", "role.9": "outcome", "unit.9": "mmHg"}
     form |= {"name": "once", "method": "causal_forest", "propensity": "0,4", "action": "train"}
     [job] = {analyst.submit(url, form).headers["location"] for _ in range(2)}
@@ -106,6 +123,27 @@ def test_the_study_form_lists_its_problems_and_a_second_click_trains_once(visit,
     study = site.http.get(f"/v1/models/{model}").json()["study"]
     assert (study["propensity"], study["units"]) == (0.4, {"systolic_change": "mmHg"})
     assert "It takes two covariates" in visit("predict").get(f"/models/{model}/report").text
+
+
+def test_the_study_form_says_what_it_cannot_hold_of_a_job(visit, site):
+    job = site.train(cluster_column="patient_id", columns={"sex": {"missing": ["a, b"]}}, **QUICK)
+    analyst, other = visit("train"), site.http.get("/v1/models/bp").json()["dataset_id"]
+    text = analyst.get(f"/datasets/{job['dataset_id']}?job={job['id']}").text
+    for part in "also had the role Patient id", "held a comma", '"cluster_column" selected':
+        assert part in text
+    assert analyst.get(f"/datasets/{other}?job={job['id']}").status_code == 404
+
+
+def test_a_models_address_opens_its_report_with_one_row_for_two_levels(visit):
+    text = visit("predict").get("/models/bp", follow_redirects=True).text
+    table = re.search("(?s)Patients at baseline.*?</table>", text)[0]
+    assert re.findall(r"sex = \w", table) == ["sex = M"]
+
+
+def test_the_request_that_the_versions_page_shows_is_answered(visit, site):
+    path = re.search(r"GET (\S+)", visit("predict").get("/models/bp/versions").text)[1]
+    answer = site.http.get(html.unescape(path), headers=site.headers_for("predict"))
+    assert answer.json()["model"] == "bp:1"
 
 
 def test_an_evaluation_has_a_report_page(visit, site):

@@ -100,6 +100,30 @@ def test_from_a_file_to_a_patients_risks(page, site, tmp_path):
     expect(page.locator(INJECTED)).to_have_count(0)
 
 
+def test_a_second_version_starts_from_the_study_of_the_first(page, site):
+    columns = {
+        "age": {"unit": "years", "missing": ["999", "-1"], "bounds": [18, 110.5]},
+        "egfr": {"type": "numeric"},
+        "sex": {"type": "categorical", "match_case": True},
+    }
+    site.train(name="again", columns=columns, propensity=0.55, treated_value="no", seed=3, **QUICK)
+    page.goto("/models/again/versions")
+    page.get_by_role("link", name="Train another version").click()
+    expect(page.locator("[name$='.folds']")).to_be_hidden()
+    trees = page.locator("[name$='.trees']")
+    expect(trees).to_have_value("100")
+    trees.fill("5")
+    press(page, "Train")
+    expect(page.locator(".faulty input")).to_have_value("5")
+    trees.fill("120")
+    press(page, "Train")
+    expect(page.locator("main")).to_contain_text("again:2 is trained")
+    first, second = (site.http.get(f"/v1/models/again:{n}").json() for n in (1, 2))
+    for field in "study", "input_schema", "description", "seed", "method", "data_hash":
+        assert second[field] == first[field], field
+    assert second["options"] == first["options"] | {"trees": 120}
+
+
 def test_the_progress_bar_follows_a_job_until_it_is_cancelled(page, site):
     slow = site.submit(options={"preset": "paper"}).json()
     page.goto(f"/jobs/{slow['id']}")
@@ -183,13 +207,16 @@ def test_the_report_prints_as_a_model_card(page, site):
     assert 2 <= len(re.findall(rb"/Type /Page\b", page.pdf(format="A4"))) <= 5
 
 
-def test_pages_fit_a_tablet_and_name_their_controls(page, site):
-    page.set_viewport_size({"width": 768, "height": 1024})
+@pytest.mark.parametrize("width", [390, 768])
+def test_pages_fit_a_phone_and_a_tablet_and_name_their_controls(page, site, width):
+    page.set_viewport_size({"width": width, "height": 1024})
     dataset = site.http.get("/v1/models/bp").json()["dataset_id"]
     views = [f"/models/bp/{view}" for view in ("report", "patient", "look-up", "versions")]
     for path in "/", "/jobs", "/datasets", f"/datasets/{dataset}", *views:
         assert page.goto(path).ok
-        assert page.evaluate("document.documentElement.scrollWidth") <= 768, path
+        assert page.evaluate("document.documentElement.scrollWidth") <= width, path
+        labels = page.locator("tbody th").evaluate_all("all => all.map(one => one.offsetWidth)")
+        assert min(labels, default=width) >= 50, path
         unnamed = page.locator("input:not([type=hidden]), select, textarea").evaluate_all(
             "all => all.filter(one => !one.labels.length && !one.ariaLabel).map(one => one.name)"
         )

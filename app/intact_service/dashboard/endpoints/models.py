@@ -4,10 +4,9 @@ from fastapi import Response
 
 from intact_models import Report
 from intact_service.dashboard.endpoints.routing import Offset, PageRequest, go_to, page_router
-from intact_service.dashboard.listing import current_versions, previous_version
-from intact_service.dashboard.patient import find_report
+from intact_service.dashboard.queries import current_versions, find_report, previous_version
 from intact_service.dashboard.regime import draw_regime, regime_choices
-from intact_service.dashboard.report_charts import report_plots, training_plots
+from intact_service.dashboard.report_charts import baseline_rows, report_plots, training_plots
 from intact_service.problems import not_found
 from intact_service.registry import versions
 from intact_service.registry.endpoints import ANY_READER, Name
@@ -29,6 +28,11 @@ def models_page(request: PageRequest, offset: Offset = 0) -> Response:
     return request.page("models", page=current_versions(request.service.db, paging), paging=paging)
 
 
+@router.get("/models/{ref}", openapi_extra=ANY_READER)
+def model_page(request: PageRequest, ref: str) -> Response:
+    return go_to(f"/models/{versions.resolve(request.service.db, ref).model}/report")
+
+
 @router.get("/models/{name}/versions", openapi_extra=ANY_READER)
 def versions_page(request: PageRequest, name: Name, offset: Offset = 0) -> Response:
     """The current version beside a page of the others."""
@@ -41,9 +45,13 @@ def versions_page(request: PageRequest, name: Name, offset: Offset = 0) -> Respo
         (version, find_report(service, version.model), Wording(version.study))
         for version in (current, *(versions.get_version(service.db, model) for model in others))
     ]
-    previous = previous_version(service.db, name)
     return request.page(
-        "versions", version=current, compared=compared, previous=previous, page=page, paging=paging
+        "versions",
+        version=current,
+        compared=compared,
+        previous=previous_version(service.db, name),
+        page=page,
+        paging=paging,
     )
 
 
@@ -78,6 +86,7 @@ async def report_page(
             evaluation=evaluation,
             words=words,
             plots=report_plots(report, words),
+            baseline=baseline_rows(report),
             training_plots=training_plots(report),
             regime=resident and draw_regime(resident, report, caller, x, y),
             choices=resident and regime_choices(resident, report),

@@ -23,7 +23,7 @@ POLICY = (
     "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; "
     "form-action 'self'; base-uri 'none'; frame-ancestors "
 )
-FIELDS_PER_COLUMN = 5
+FIELDS_PER_COLUMN, OTHER_FIELDS = 5, 40
 Offset = Annotated[int, Query(ge=0, lt=2**31)]
 
 
@@ -117,7 +117,7 @@ async def _read_form(request: PageRequest) -> None:
     if uploads:
         request.limit_setting = "max_upload_bytes"
     most = FIELDS_PER_COLUMN * request.service.settings.max_columns if request.caller.scopes else 0
-    request.submitted = await request.form(max_files=int(uploads), max_fields=20 + most)
+    request.submitted = await request.form(max_files=int(uploads), max_fields=OTHER_FIELDS + most)
 
 
 def page_router(route_class: type[PageRoute] = PageRoute) -> APIRouter:

@@ -13,7 +13,8 @@ from intact_service.dashboard.endpoints.routing import (
     go_to,
     page_router,
 )
-from intact_service.dashboard.study_form import ROLES, read_study
+from intact_service.dashboard.queries import trained_as
+from intact_service.dashboard.study_form import ROLES, fill_form, method_options, read_study
 from intact_service.datasets import store
 from intact_service.datasets.options import ReadOptions
 from intact_service.datasets.reading import read_file
@@ -47,19 +48,22 @@ def upload(request: PageRequest) -> Response:
 
 
 @router.api_route("/datasets/{dataset_id}", methods=["GET", "POST"], openapi_extra=TRAIN)
-def study_page(request: PageRequest, dataset_id: str) -> Response:
-    jobs, form = request.service.jobs, request.fields
-    dataset = store.get_dataset(request.service.db, dataset_id)
+def study_page(request: PageRequest, dataset_id: str, job: str = "") -> Response:
+    """With `job`, the form opens as it was for that one."""
+    db, jobs, form, lost = request.service.db, request.service.jobs, request.fields, list[str]()
+    dataset = store.get_dataset(db, dataset_id)
     preview = problem = None
     if request.method == "POST":
         try:
-            job = read_study(dataset, form)
+            study = read_study(dataset, form)
             if form.get("action") == "train":
                 # A second click sends the same form, and gets the job of the first.
-                return go_to(f"/jobs/{jobs.submit(job, digest_of(repr(form))).id}")
-            preview = jobs.check(job)
+                return go_to(f"/jobs/{jobs.submit(study, digest_of(repr(form))).id}")
+            preview = jobs.check(study)
         except (Problem, DataError) as error:
             problem = as_problem(error)
+    elif job:
+        form, lost = fill_form(dataset, trained_as(db, job, dataset.id))
     return request.page(
         "study",
         problem.status if problem else 200,
@@ -67,7 +71,8 @@ def study_page(request: PageRequest, dataset_id: str) -> Response:
         form=form,
         nonce=secrets.token_hex(8),
         roles=ROLES,
-        methods=METHODS,
+        options={method: method_options(method) for method in sorted(METHODS, reverse=True)},
+        lost=lost,
         problem=problem,
         preview=preview,
         words=preview and Wording(preview.study),

@@ -19,6 +19,12 @@ offer("[data-rest-as-covariates]", () => {
   for (const role of all("[data-role]")) role.value ||= "covariates";
 });
 
+for (const method of all("[data-method]")) {
+  const show = () => all("[data-options-of]").forEach((box) => (box.hidden = box.dataset.optionsOf !== method.value));
+  method.addEventListener("change", show);
+  addEventListener("pageshow", show);
+}
+
 // A result must never stand beside values that it was not made from.
 for (const form of all("form[data-outdates]")) {
   form.addEventListener("input", () => {
