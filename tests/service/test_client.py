@@ -180,6 +180,15 @@ def test_risks_are_in_percent_and_flags_in_words(cohort, tmp_path):
     intact("train", file, *ROLES, "--bounds", "age=18-110", status=2)
 
 
+def test_an_answer_comes_with_the_checks_that_its_model_failed(client, cohort):
+    confounded = [r | {"second_drug": r["age"] + 3 * (i % 5) > 68} for i, r in enumerate(cohort)]
+    model = client.train(confounded, **STUDY | QUICK | {"name": "confounded"})["model"]
+    failed = [c["message"] for c in client.report(model)["checks"] if c["status"] == "fail"]
+    warnings = intact("predict", model, *VALUES).stderr
+    assert failed
+    assert all(message in warnings for message in failed)
+
+
 def test_predict_for_values_and_for_a_file(server, model, tmp_path):
     answer = server.effect(model).json()
     assert as_json("predict", model, *VALUES) == answer

@@ -67,6 +67,25 @@ def predict(
             record[name] = values[0]
         answer = session.client.effect(ref, record, basis=basis, contributions=contributions)
     session.give(answer, lambda a: _show(a, session.client.model(a["model"])["study"]))
+    if not session.as_json:
+        _warn_of_evidence(session, answer["model"])
+
+
+def _warn_of_evidence(session: Session, model: str) -> None:
+    """What a patient's page also says above its numbers."""
+    from intact_client import ServiceError
+
+    try:
+        report = session.client.report(model)
+    except ServiceError as error:
+        if error.status != 404:
+            raise
+        return note("Warning: This version has no evidence report.")
+    for check in report["checks"]:
+        if check["status"] == "fail":
+            note(f"Warning: The model failed a check. {check['message']}")
+    if not report["heterogeneity"]["detected"]:
+        note(f"Warning: {report['heterogeneity']['verdict']}")
 
 
 def _score(
