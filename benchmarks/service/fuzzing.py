@@ -1,11 +1,18 @@
-"""Schemathesis against the OpenAPI document: `python -m benchmarks.service.fuzzing`."""
+"""Odd input for every route and page: `python -m benchmarks.service.fuzzing`.
 
+Schemathesis works from the OpenAPI document, and `slips` from sound requests.
+"""
+
+import json
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
+from benchmarks.service.slips import try_bodies, try_hook, try_pages
 from benchmarks.service.stage import logged_errors, parser, stage
-from intact_service.demo.cohort import simulate_cohort
+from intact_service.demo.cohort import COLUMNS, simulate_cohort
+from intact_service.demo.walkthrough import MAPPING_FILE
 
 CHECKS = (
     "not_a_server_error,status_code_conformance,content_type_conformance,"
@@ -19,9 +26,23 @@ def main() -> None:
     args = arguments.parse_args()
     with stage(args.database) as start:
         api = start("serve")
-        job = api.train(name="demo")
+        job = api.train(name="demo", columns=COLUMNS)
         patient = simulate_cohort(300)[0]["patient_id"]
         real = {"ref": job["model"], "name": "demo", "job_id": job["id"], "patient_id": patient}
+        service_id = "demo-patient-view"
+        real |= {"dataset_id": job["dataset_id"], "service_id": service_id}
+        mapping = json.loads(MAPPING_FILE.read_bytes())
+        api.http.put("/v1/cds-mappings/demo", json=mapping).raise_for_status()
+        version, status = api.http.get("/v1/models/demo").json(), 0
+        slips = {
+            "Bodies": try_bodies(api, version),
+            "Pages": try_pages(api, version, patient),
+            "Hooks": try_hook(api, service_id),
+        }
+        for what, responses in slips.items():
+            statuses = Counter(response.status_code for response in responses)
+            print(f"{what}, by status: {dict(statuses)}", flush=True)
+            status |= max(statuses) >= 500
         command = [
             Path(sys.executable).with_name("schemathesis"),
             "run",
@@ -32,7 +53,6 @@ def main() -> None:
             "--seed=0",
             "--max-redirects=0",
         ]
-        status = 0
         for paths in real, {}:  # with things that exist, then with whatever it makes up
             settings = "".join(f'"path.{name}" = "{value}"\n' for name, value in paths.items())
             (api.folder / "schemathesis.toml").write_text(f"[parameters]\n{settings}")
