@@ -113,6 +113,13 @@ def test_every_form_gives_the_same_table(form):
     assert read(FORMS[form]) == TABLE
 
 
+@pytest.mark.parametrize("value", ["−21.5 x", "咯超筋烤咯超筋烤", "≥µ±²", "Ünal", "😀😀😀", "é"])
+@pytest.mark.parametrize("rows", [1, 12])
+def test_utf8_is_never_taken_for_another_encoding(value, rows):
+    text = "patient,age,change\n" + f"SIM-0001,82,{value}\n" * rows
+    assert read(text)["change"] == [value] * rows
+
+
 def test_what_was_left_out_or_kept_as_text_is_noted():
     assert table("Trial\n,a,lab\n1,2,<5\n2,3,7\n3,4,8\n").notes == [
         "The header is line 2; the lines above it were left out.",

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import math
 import re
 import zlib
 from collections import Counter
@@ -138,7 +139,9 @@ def _unzipped(data: bytes, limits: Limits) -> bytes:
 
 def _as_utf8(data: bytes) -> bytes:
     encodings = ["utf_8", "utf_16", "cp1252"]
-    match = charset_normalizer.from_bytes(data, cp_isolation=encodings, threshold=1.0).best()
+    matches = charset_normalizer.from_bytes(data, cp_isolation=encodings, threshold=math.inf)
+    # Its own ranking favours what looks like prose, and would turn UTF-8's −5 into âˆ’5.
+    match = min(matches, key=lambda match: match.encoding == "cp1252", default=None)
     if match is None or "\0" in (text := str(match))[:1000].partition("\n")[0]:
         raise unreadable(f"The file is not text in UTF-8, UTF-16 or Windows-1252. {FORMATS}")
     if re.match(r"(?i)\s*(%PDF|<\?xml|<!doctype|<html|<table)", text[:100]):
