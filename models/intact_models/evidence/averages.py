@@ -8,7 +8,7 @@ from intact_models.arrays import Floats
 from intact_models.evidence.disclosure import MIN_COUNT
 from intact_models.evidence.inference import effective_size
 from intact_models.evidence.inputs import HeldOut
-from intact_models.evidence.report import AverageEffects, Estimate
+from intact_models.evidence.report import AverageEffects
 from intact_models.evidence.scores import Scores
 from intact_models.support import SCARCE
 
@@ -30,8 +30,9 @@ def average_effects(scores: Scores, model: HeldOut) -> AverageEffects:
     for name in "ate", "att", "atc", "overlap":
         value, influence = _overlap_effect(scores) if name == "overlap" else _effect(scores, name)
         reason = None if study.propensity is not None else _objection(scores, name, value)
-        estimate: Estimate | None = None if reason else sampling.estimate(value, influence, limits)
-        fields |= {name: estimate, f"{name}_reason": reason}
+        bias0, bias1 = likely_biases(scores, name)
+        estimate = sampling.estimate(value, influence, limits, bias1 - bias0)
+        fields |= {name: None if reason else estimate, f"{name}_reason": reason}
     return AverageEffects(**fields)
 
 
@@ -44,6 +45,22 @@ def arm_means(scores: Scores, estimand: str) -> list[tuple[float, Floats]]:
         correction = scores.sampling.linearised(scores.residuals, weights[arm])
         means.append((predicted[0] + correction[0], predicted[1] + correction[1]))
     return means
+
+
+def likely_biases(scores: Scores, estimand: str) -> list[float]:
+    """How far the propensity's weights move each arm's mean residual.
+
+    That is confounding which the outcome model missed and the propensity caught. About as much
+    again is taken to have escaped both, unless the propensity is known.
+    """
+    if scores.study.propensity is not None:
+        return [0.0, 0.0]
+
+    def mean(weights: Floats) -> float:
+        return scores.sampling.linearised(scores.residuals, weights)[0]
+
+    weights = _emphasis(scores, estimand)[1]
+    return [mean(weights[arm]) - mean(scores.in_arm[arm]) for arm in (0, 1)]
 
 
 def _emphasis(scores: Scores, estimand: str) -> tuple[Floats, Floats]:

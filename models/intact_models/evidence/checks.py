@@ -29,14 +29,15 @@ def run_checks(report: Report, material: Material) -> list[Check]:
 
 
 def _findings(report: Report, material: Material) -> Iterator[tuple[str, Finding]]:
+    binary = material.study.binary
     if material.frozen:
         yield "new_data", _new_data(material)
     yield "sample_size", _sample_size(report)
     yield "missing_outcomes", _missing_outcomes(report, material)
     yield "overlap", _overlap(report)
     yield "balance", _balance(report)
-    yield "outcome_fit", _outcome_fit(report)
-    yield "average_effect", _average_effect(report)
+    yield "outcome_fit", _outcome_fit(report, binary)
+    yield "average_effect", _average_effect(report, binary)
     yield "personalisation", _personalisation(report)
     yield "hidden_confounding", _hidden_confounding(report)
     if material.warnings:
@@ -121,11 +122,12 @@ def _balance(report: Report) -> Finding:
     return "fail" if grave else "warn", f"{message}; the usual limit is {IMBALANCE}."
 
 
-def _outcome_fit(report: Report) -> Finding:
+def _outcome_fit(report: Report, binary: bool) -> Finding:
     tolerance = BIAS * max(report.fit.control.rmse, report.fit.treated.rmse)
     for name, fit in ("controls", report.fit.control), ("treated", report.fit.treated):
         if fit.bias and _outside(fit.bias, -tolerance, tolerance):
-            size, side = _number(abs(fit.bias.estimate)), "high" if fit.bias.estimate > 0 else "low"
+            size = _difference(binary, abs(fit.bias.estimate))
+            side = "high" if fit.bias.estimate > 0 else "low"
             return "fail", f"Predicted outcomes for the {name} are on average {size} too {side}."
         if fit.calibration_slope and _outside(fit.calibration_slope, *SLOPES):
             slope = fit.calibration_slope.estimate
@@ -133,15 +135,16 @@ def _outcome_fit(report: Report) -> Finding:
     return "pass", "Held-out predictions show no clear miscalibration in either arm."
 
 
-def _average_effect(report: Report) -> Finding:
+def _average_effect(report: Report, binary: bool) -> Finding:
     effects = report.average_effects
     if effects.ate is None:
         return "warn", f"The model's mean effect cannot be checked. {effects.ate_reason}"
     mean, (low, high) = effects.model_mean, effects.ate.interval
     agrees = low <= mean <= high
     return "pass" if agrees else "warn", (
-        f"The model's mean effect, {_number(mean)}, lies {'within' if agrees else 'outside'} the "
-        f"doubly robust interval, {_number(low)} to {_number(high)}."
+        f"The model's mean effect, {_difference(binary, mean)}, lies "
+        f"{'within' if agrees else 'outside'} the doubly robust interval, "
+        f"{_difference(binary, low, high)}."
     )
 
 
@@ -156,7 +159,7 @@ def _personalisation(report: Report) -> Finding:
 
 def _hidden_confounding(report: Report) -> Finding:
     if report.overlap.propensity_known:
-        return "pass", "The job states that treatment was assigned with known probabilities."
+        return "pass", "Treatment is stated to have been assigned with known probabilities."
     explanation = report.sensitivity.explanation if report.sensitivity else ""
     return "warn", f"Unless treatment was randomised, it cannot be ruled out. {explanation}".strip()
 
@@ -165,8 +168,10 @@ def _outside(estimate: Estimate, low: float, high: float) -> bool:
     return estimate.interval[1] < low or estimate.interval[0] > high
 
 
-def _number(value: float) -> str:
-    return f"{float(f'{value:.3g}'):,g}"
+def _difference(binary: bool, *ends: float) -> str:
+    """One difference in the outcome, or a range of them."""
+    scale, unit = (100, " percentage points") if binary else (1, "")
+    return " to ".join(f"{float(f'{scale * end:.3g}'):,g}" for end in ends) + unit
 
 
 def _percent(share: float) -> str:

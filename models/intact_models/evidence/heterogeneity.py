@@ -22,7 +22,7 @@ from intact_models.study import Study
 LEVEL = 0.05
 QUANTILES, ROWS_PER_QUANTILE = 5, 40
 CONSTANT_FOLDS = 5
-NO_DIRECTION = "The job did not give higher_is_better, so no rule for treating follows."
+NO_DIRECTION = "The study does not say which way the outcome should go, so no rule follows."
 
 
 def comparable_rows(scores: Scores, all_supported: bool) -> Mask:

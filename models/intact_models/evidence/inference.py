@@ -60,9 +60,12 @@ class Sampling:
     def mean(self, values: Array, limits: Limits = ANYTHING) -> Estimate:
         return self.estimate(*self.linearised(values), limits)
 
-    def estimate(self, value: float, influence: Floats, limits: Limits = ANYTHING) -> Estimate:
+    def estimate(
+        self, value: float, influence: Floats, limits: Limits = ANYTHING, bias: float = 0.0
+    ) -> Estimate:
+        """`bias` is the likely size of an error that sampling does not account for."""
         error = norm(self.by_unit(influence)) * (1 + 1 / self.freedom) ** 0.5
-        return self.with_error(value, float(error), limits)
+        return self.with_error(value, float(np.hypot(error, bias)), limits)
 
     def with_error(self, value: float, error: float, limits: Limits = ANYTHING) -> Estimate:
         error *= self.inflation**0.5

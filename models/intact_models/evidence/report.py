@@ -15,7 +15,10 @@ class Part(BaseModel):
 
 class Estimate(Part):
     estimate: float
-    se: float = Field(description="The standard error, allowing for clusters and weights.")
+    se: float = Field(
+        description="The standard error, allowing for clusters and weights. That of an adjusted "
+        "average effect also allows for measured confounding that the models may have missed."
+    )
     interval: Interval
 
 

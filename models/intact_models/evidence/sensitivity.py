@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from intact_models.evidence.averages import arm_means
+from intact_models.evidence.averages import arm_means, likely_biases
 from intact_models.evidence.report import AverageEffects, Estimate, Sensitivity
 from intact_models.evidence.scores import Scores
 from intact_models.study import Study
@@ -53,10 +53,9 @@ def _e_value(scores: Scores, estimand: Literal["ate", "overlap"]) -> Sensitivity
     events = scores.in_arm @ scores.study.outcome
     if min(risk0, risk1, *events) <= 0:
         return None
-    log_ratio = math.log(risk1 / risk0)
-    low, high = scores.sampling.estimate(
-        log_ratio, influence1 / risk1 - influence0 / risk0
-    ).interval
+    bias0, bias1 = likely_biases(scores, estimand)
+    influence, bias = influence1 / risk1 - influence0 / risk0, bias1 / risk1 - bias0 / risk0
+    low, high = scores.sampling.estimate(math.log(risk1 / risk0), influence, bias=bias).interval
     value = e_value(risk1 / risk0)
     return Sensitivity(
         measure="e_value",

@@ -53,12 +53,28 @@ def report(study):
 @pytest.mark.parametrize("effect", [varying, lambda x: 0 * x[:, 0]], ids=["right", "wrong"])
 def test_each_estimand_finds_its_own_truth_whatever_the_outcome_model(study, effect):
     effects, truth = report_on(study, effect).average_effects, varying(study.covariates)
-    assert near(effects.ate, 1)
-    assert near(effects.overlap, 1)
-    assert near(effects.att, truth[study.treatment == 1].mean())
-    assert near(effects.atc, truth[study.treatment == 0].mean())
-    assert effects.att.interval[0] > effects.ate.estimate > effects.atc.interval[1]
+    found = [getattr(effects, name).estimate for name in ("ate", "overlap", "att", "atc")]
+    by_arm = [truth[study.treatment == arm].mean() for arm in (1, 0)]
+    assert found == pytest.approx([1, 1, *by_arm], abs=0.12)
     assert not near(effects.crude, 1)
+
+
+def test_confounding_that_the_outcome_model_missed_widens_the_interval(study, report):
+    def missing_some(study):
+        return report_on(study, base=lambda x: x[:, 1] + 0.2 * x[:, 0]).average_effects.ate
+
+    known = replace(study, propensity=expit(study.covariates[:, 0]))
+    assert missing_some(study).se > 3 * report.average_effects.ate.se
+    assert missing_some(known).se < 1.2 * report.average_effects.ate.se
+
+
+def test_checks_give_differences_in_risk_as_percentage_points():
+    rng = np.random.default_rng(0)
+    x, t = rng.normal(size=(4000, 3)), rng.integers(0, 2, 4000)
+    study = Study.build(x, t, rng.random(4000) < 0.3 + 0.1 * t)
+    checks = report_on(study, lambda x: 0.1 + 0 * x[:, 0], lambda x: 0.3 + 0 * x[:, 0]).checks
+    message = next(check.message for check in checks if check.name == "average_effect")
+    assert message.startswith("The model's mean effect, 10 percentage points, lies within")
 
 
 def test_weights_change_the_population(study):
