@@ -131,6 +131,10 @@ class Covariate(BaseModel):
             name=name, type="categorical", levels=tuple(levels), allows_missing=allows_missing
         )
 
+    def __getstate__(self) -> dict[Any, Any]:
+        """The fields alone: the cached parser cannot be pickled."""
+        return super().__getstate__() | {"__dict__": self.model_dump()}
+
     @cached_property
     def parse(self) -> Callable[[Any], float]:
         """Turns one value into its number, or NaN when missing. Raises DataError."""
