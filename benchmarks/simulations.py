@@ -182,6 +182,17 @@ def skewed_costs(rng: Generator, n: int) -> Sample:
     return replace(sample, outcome=sample.outcome * rng.gamma(3, 1 / 3, n))
 
 
+def bed_days(rng: Generator, n: int) -> Sample:
+    """Many are never admitted. Treatment prevents some admissions, and does not shorten a stay."""
+    x = patients(rng, n, 12)
+    logit = -0.2 + 0.8 * x[:, 0] + 0.7 * x[:, 3] + 0.3 * x[:, 5]
+    stay = 2 + 3 * np.logaddexp(0, x[:, 0] + x[:, 1]) + 2 * x[:, 8]
+    risk0, risk1 = expit(logit), expit(logit - 0.7 - 0.3 * x[:, 2])
+    sample = observe(rng, x, expit(0.5 * x[:, 0] + 0.3 * x[:, 1]), risk0, risk1 - risk0, None)
+    days = sample.outcome * rng.geometric(1 / stay)
+    return replace(sample, outcome=days, mu0=risk0 * stay, mu1=risk1 * stay)
+
+
 def poor_overlap(rng: Generator, n: int) -> Sample:
     x = patients(rng, n, 10)
     severity = 0.8 * x[:, 0] + 0.5 * x[:, 1] + 0.6 * x[:, 3] + 0.4 * np.log(x[:, 4])
@@ -236,10 +247,11 @@ TUNING = (
     (missing_values, 1500),
     (smooth_interactions, 1500),
     (many_small_causes, 1500),
+    (skewed_costs, 2000),
 )
 UNTOUCHED = (
     (subgroups, 1500),
-    (skewed_costs, 2000),
+    (bed_days, 1500),
     (poor_overlap, 1000),
     (binary_thresholds, 2500),
     (symptom_scale, 700),

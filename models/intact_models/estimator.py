@@ -5,7 +5,7 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, ClassVar, Generic, Literal, Self, TypeVar, cast
+from typing import Any, ClassVar, Generic, Literal, Self, TypeVar
 
 import numpy as np
 from pydantic import BaseModel
@@ -18,7 +18,7 @@ from intact_models.patients import PatientIndex
 from intact_models.prediction import FLAGS, Effects, Prediction
 from intact_models.schema import Encoded, Schema, as_columns
 from intact_models.study import Study
-from intact_models.support import Scorer, ScoreSupport
+from intact_models.support import ScoreSupport
 
 OptionsT = TypeVar("OptionsT", bound=BaseModel)
 METHODS: dict[str, type["Estimator[Any]"]] = {}
@@ -33,6 +33,8 @@ class Estimator(ABC, Generic[OptionsT]):
     """What an answer's `basis` is called, for an unseen and for a seen record."""
     has_standard_errors: ClassVar[bool] = False
     """Whether `_fit` and `_answer` put a standard error after each estimate, low and high."""
+    has_score: ClassVar[bool] = False
+    """Whether `outcomes` is a prognostic score, by which the model can flag poor overlap."""
     Options: type[OptionsT]
 
     schema_: Schema
@@ -40,7 +42,7 @@ class Estimator(ABC, Generic[OptionsT]):
     metrics_: dict[str, Any]
     """JSON-ready measures of the fit."""
     out_of_fold_: Floats | None = None
-    """Rows × arms, after the fit of a method that is a `Scorer`: its held-out prognostic score."""
+    """Rows × arms, after the fit of a method that has a score: its held-out values."""
     _patients: PatientIndex | None
     _typical: Floats
     _support: ScoreSupport | None
@@ -126,6 +128,10 @@ class Estimator(ABC, Generic[OptionsT]):
         flagged = self._patients.flagged[[entry]]
         return self._prediction(self._patients.answers[[entry]], np.array([True]), flagged)
 
+    def predict_propensity(self, X: Any) -> Floats:
+        """The probability of treatment for each row, as an unseen patient."""
+        return self.propensity(self._encode(X).values)
+
     def explain(self, X: Any, basis: Literal["prior"] | None = None) -> Contributions:
         """Each covariate's contribution to the `cate` that `predict` gives for each row."""
         return self.explain_encoded(self._encode(X).values, self.predict(X, basis))
@@ -162,10 +168,11 @@ class Estimator(ABC, Generic[OptionsT]):
     def _flag(self, values: Floats, answers: Floats, extrapolated: Mask | bool) -> Mask:
         """Rows by `FLAGS`."""
         flagged = np.zeros((len(values), len(FLAGS)), bool)
-        flagged[:, 2], flagged[:, 3] = extrapolated, np.isnan(values).any(1)
+        flagged[:, FLAGS.index("extrapolated")] = extrapolated
+        flagged[:, FLAGS.index("missing_values")] = np.isnan(values).any(1)
         if self._support is not None and len(values):
             scores = None if self._lender else answers[:, -1, :2, 0]
-            flagged[:, :2] = self._support.flags(cast(Scorer, self._lender or self), values, scores)
+            flagged[:, :2] = self._support.flags(self._lender or self, values, scores)
         return flagged
 
     def _flag_patterns(self, study: Study, answers: Floats) -> Mask:
@@ -234,7 +241,7 @@ class Estimator(ABC, Generic[OptionsT]):
         """Take out of `state` what `dump` added to the method's own."""
         self._typical, self._lender, self._support = state.pop("typical"), None, None
         require_array(self._typical, "float64", (len(self.schema_.covariates),), -np.inf, np.inf)
-        if isinstance(self, Scorer):
+        if self.has_score:
             self._support = ScoreSupport.from_arrays(state)
         elif "lender" in state:
             part = state.pop("lender").tobytes()
@@ -258,6 +265,10 @@ class Estimator(ABC, Generic[OptionsT]):
     def _check_fitted(self) -> None:
         if not hasattr(self, "schema_"):
             raise IntactError(f"This {type(self).__name__} is not fitted yet; call fit first.")
+
+    @abstractmethod
+    def propensity(self, values: Floats) -> Floats:
+        """Each encoded record's chance of treatment, as an unseen patient."""
 
     @abstractmethod
     def _fit(self, study: Study, progress: Progress) -> Floats:

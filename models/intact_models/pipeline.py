@@ -178,7 +178,7 @@ def _held_out(estimator: Estimator[Any], study: Study, fitted: Integers) -> Held
     bag, propensity = estimator.out_of_bag_, np.empty(study.rows)
     outcomes[fitted], propensity[fitted] = np.column_stack([bag.mu0, bag.mu1]), bag.propensity
     if rest.any():
-        propensity[rest] = estimator.propensity_encoded(study.covariates[rest])
+        propensity[rest] = estimator.propensity(study.covariates[rest])
     return HeldOut(outcomes, propensity)
 
 

@@ -5,7 +5,7 @@ The prognostic score is the VAE prior's (μ0, μ1). Overlap of that score is all
 """
 
 from dataclasses import dataclass, fields
-from typing import Protocol, Self, runtime_checkable
+from typing import Protocol, Self
 
 import numpy as np
 
@@ -23,9 +23,8 @@ SIDE = 2**16
 AROUND = np.add.outer([-SIDE, 0, SIDE], [-1, 0, 1]).ravel()
 
 
-@runtime_checkable
 class Scorer(Protocol):
-    """A fitted model with a prognostic score. Both methods take encoded records."""
+    """A fitted model whose `outcomes` are a prognostic score. It is given encoded records."""
 
     def propensity(self, values: Floats) -> Floats: ...
 

@@ -1,5 +1,7 @@
 """What every method promises."""
 
+import pickle
+
 import numpy as np
 import pytest
 
@@ -39,6 +41,18 @@ def test_an_answer_is_the_same_alone_and_in_a_batch(model):
     for row in (0, 700, 1499):
         alone = model.predict({"age": [ages[row]], "sex": ["F"]}).table
         np.testing.assert_allclose(alone[0], batch[row], rtol=1e-6, atol=1e-6)
+
+
+def test_a_model_that_has_answered_can_be_sent_to_another_process(model):
+    """joblib, multiprocessing and scikit-learn's searches all pickle their estimators."""
+    records = {"age": [50.0, 61.5], "sex": ["F", "m"]}
+    answers = model.predict(records).to_records()
+    assert pickle.loads(pickle.dumps(model)).predict(records).to_records() == answers
+
+
+def test_the_propensity_of_a_trial_is_near_its_share(model):
+    chances = model.predict_propensity({"age": np.linspace(35, 75, 40), "sex": ["F", "M"] * 20})
+    assert chances.mean() == pytest.approx(0.5, abs=0.08)
 
 
 def test_a_saved_model_gives_the_same_answers(model, study, tmp_path):

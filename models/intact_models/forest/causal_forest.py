@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
@@ -20,7 +19,6 @@ from intact_models.forest.estimating import estimate
 from intact_models.forest.merging import MIN_SHARED_ROWS, merge_small_leaves
 from intact_models.forest.splitting import MAX_ROWS, Rules, Sample
 from intact_models.forest.trees import Trees
-from intact_models.schema import as_columns
 from intact_models.study import Study
 
 FORESTS = ("outcome", "propensity", "effect")
@@ -99,13 +97,7 @@ class CausalForest(Estimator[ForestOptions]):
         names = [covariate.name for covariate in self.schema_.covariates]
         return dict(zip(names, shares.tolist(), strict=True))
 
-    def predict_propensity(self, X: Any) -> Floats:
-        """The probability of treatment for each row, as an unseen patient."""
-        self._check_fitted()
-        return self.propensity_encoded(self.schema_.encode_columns(as_columns(X)).checked().values)
-
-    def propensity_encoded(self, values: Floats) -> Floats:
-        """The same for rows that the schema has encoded."""
+    def propensity(self, values: Floats) -> Floats:
         if "propensity" not in self._forests:
             return np.full(len(values), self._shares[1])
         return self._estimate("propensity", self._binning.codes(values)).clip(0, 1)[0, :]

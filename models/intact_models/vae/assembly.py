@@ -27,7 +27,10 @@ def assemble_panel(
 
 
 def assemble(findings: Sequence[Finding], binary: bool, exact: bool) -> Network:
-    """A member's latents are its indices, then its baseline and its effect if it has them."""
+    """A member's latents are its indices, then its baseline and its effect if it has them.
+
+    One with a link has a latent for each arm in their place.
+    """
     dictionary = findings[0].dictionary
     latent_size = max(finding.structure.latent_size for finding in findings)
     curves = np.zeros((len(findings), latent_size, 2, len(GRID)), np.float32)
@@ -38,10 +41,14 @@ def assemble(findings: Sequence[Finding], binary: bool, exact: bool) -> Network:
         curves[m, :indices] = _straighten(
             solution.curves(dictionary, indices), finding.index_ranges
         )
-        curves[m, indices : structure.latent_size] = structure.arm_slopes()[..., None] * GRID
         channels, terms = unpack(solution.keys)
         constant = (terms[:, 0] == 0) & (channels < INDEX)
-        curves[m, 0] += (solution.coefficients[constant] @ ARM_EFFECTS[channels[constant]])[:, None]
+        offsets = (solution.coefficients[constant] @ ARM_EFFECTS[channels[constant]])[:, None]
+        if finding.link:
+            curves[m, (0, 1), (0, 1)] = finding.link.mean(GRID + offsets)
+        else:
+            curves[m, indices : structure.latent_size] = structure.arm_slopes()[..., None] * GRID
+            curves[m, 0] += offsets
         used = ~constant & (terms[:, 0] < dictionary.first[len(dictionary.common)])
         entries = loadings[channels] * (solution.coefficients * used)[:, None]
         places, latents = entries.nonzero()

@@ -12,7 +12,7 @@ from intact_models.arrays import Floats, Integers
 from intact_models.prediction import with_intervals
 from intact_models.vae.network import Network, Rows
 from intact_models.vae.pooling import pooled_mean, pooled_variance
-from intact_models.vae.support import Support
+from intact_models.vae.scarcity import Scarcity
 
 CHUNK = 256
 
@@ -76,11 +76,11 @@ class Panel:
 
 @dataclass(frozen=True)
 class Ensemble:
-    """An answer's variance is shares of the members' and of the draws', plus the support's."""
+    """An answer's variance is shares of the members' and of the draws', plus the scarcity's."""
 
     members: Panel
     draws: Panel | None
-    support: Support
+    scarcity: Scarcity
     member_share: float
     draw_share: float
 
@@ -93,7 +93,7 @@ class Ensemble:
 
     def _table(self, x: Floats) -> Floats:
         binary, by_member = self.members.network.binary, self.members.prior_outcomes(x)
-        outcomes, doubts = self.members.pool(by_member), self.support.errors(x)
+        outcomes, doubts = self.members.pool(by_member), self.scarcity.errors(x)
         centres = _on_interval_scale(outcomes, binary)
         slopes = outcomes * (1 - outcomes) if binary else 1
         variances = np.vstack([doubts**2, ((doubts * slopes) ** 2).sum(0)])

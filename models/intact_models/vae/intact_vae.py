@@ -32,6 +32,7 @@ class IntactVAE(Estimator[VAEOptions]):
 
     method = "intact_vae"
     bases = ("prior", "posterior")
+    has_score = True
     Options = VAEOptions
 
     folds_: Integers
@@ -64,8 +65,7 @@ class IntactVAE(Estimator[VAEOptions]):
         return np.hstack([members.pool(members.prior_outcomes(chunk)) for _, chunk in chunks(x)]).T
 
     def propensity(self, values: Floats) -> Floats:
-        """Each encoded record's chance of treatment, by a model fitted to all training rows."""
-        chances: Floats = expit(self._ensemble.support.logits(self._design.columns(values)))
+        chances: Floats = expit(self._ensemble.scarcity.logits(self._design.columns(values)))
         return chances
 
     def _answer(self, values: Floats) -> Floats:

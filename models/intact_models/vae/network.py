@@ -109,8 +109,8 @@ class Encoder(Part, ABC):
     def forward(self, rows: Rows, prior: Gaussian, network: "Network") -> Gaussian: ...
 
 
-class Terms(NamedTuple):
-    """The parts of the ELBO, members × rows."""
+class ElboParts(NamedTuple):
+    """Each is members × rows."""
 
     reconstruction: Tensor
     divergence: Tensor
@@ -144,16 +144,16 @@ class Network(nn.Module):
         error = (y - mean) * (-log_noise).exp()
         return -0.5 * (error.square() + math.log(2 * math.pi)) - log_noise  # type: ignore[no-any-return]
 
-    def terms(self, rows: Rows, nodes: Nodes | None = None) -> Terms:
+    def elbo_parts(self, rows: Rows, nodes: Nodes | None = None) -> ElboParts:
         nodes = nodes or self.nodes
         prior = self.prior(rows.features, rows.arm)
         posterior = self.encoder(rows, prior, self)
         z = posterior.at(nodes.points)
-        return Terms(nodes.mean(self.log_likelihood(z, rows)), posterior.divergence(prior), z)
+        return ElboParts(nodes.mean(self.log_likelihood(z, rows)), posterior.divergence(prior), z)
 
-    def elbo(self, terms: Terms) -> Tensor:
+    def elbo(self, parts: ElboParts) -> Tensor:
         """The β-weighted ELBO, members × rows."""
-        return terms.reconstruction - self.beta * terms.divergence
+        return parts.reconstruction - self.beta * parts.divergence
 
     def log_evidence(self, rows: Rows, nodes: Nodes) -> Tensor:
         """log p(y|x,t) under the prior, members × rows. The encoder plays no part."""

@@ -8,7 +8,7 @@ from intact_models.vae.dense_parts import dense_network
 from intact_models.vae.ensemble import Ensemble, Panel
 from intact_models.vae.options import VAEOptions
 from intact_models.vae.problem import Fitted, Problem
-from intact_models.vae.propensity import fit_support
+from intact_models.vae.propensity import fit_scarcity
 from intact_models.vae.search.dictionary import build_dictionary
 from intact_models.vae.selection import choose_beta, out_of_fold
 from intact_models.vae.training import Schedule, train
@@ -31,8 +31,8 @@ def fit_paper(problem: Problem, options: VAEOptions, seed: int, progress: Progre
         curves.append(curve)
     best = choose_beta(problem, panels, folds)
     outcomes = out_of_fold(problem, panels[best])
-    support = fit_support(problem, build_dictionary(problem.x, 1), outcomes, seed)
-    ensemble = Ensemble(panels[best], None, support, len(folds) - 1, 0)  # the jackknife
+    scarcity = fit_scarcity(problem, build_dictionary(problem.x, 1), outcomes, seed)
+    ensemble = Ensemble(panels[best], None, scarcity, len(folds) - 1, 0)  # the jackknife
     beta, losses = options.betas[best], {"negative_elbo": curves[best]}
     return Fitted(ensemble, beta, {"paper": 1.0}, outcomes[None], outcomes, losses)
 

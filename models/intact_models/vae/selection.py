@@ -28,9 +28,13 @@ def out_of_fold(problem: Problem, panel: Panel) -> Floats:
     return outcomes
 
 
-def blend(problem: Problem, by_structure: Floats) -> tuple[Floats, Floats]:
-    """The structures' weights, and their out-of-fold blend with each fold left out of its own."""
+def blend(problem: Problem, by_structure: Floats, variances: Floats) -> tuple[Floats, Floats]:
+    """The structures' weights, and their out-of-fold blend with each fold left out of its own.
+
+    `variances` is folds × rows: the noise, as learned without each fold.
+    """
     errors = np.where(problem.arm, by_structure[:, 1], by_structure[:, 0]) - problem.outcome
+    errors /= np.sqrt(np.take_along_axis(variances, problem.folds[None], 0))
     if not np.isfinite(errors).all():
         raise FitError("The out-of-fold predictions are not finite numbers.")
 
@@ -39,7 +43,8 @@ def blend(problem: Problem, by_structure: Floats) -> tuple[Floats, Floats]:
         if not problem.binary:  # no single row decides
             least = np.abs(misses).min(0)
             limit = 4 * np.quantile(least, 0.75) + 1e-300
-            precision = precision * (limit / np.maximum(least, limit)) ** 2
+            # A tighter limit would discount a long tail, and favour structures that miss it.
+            precision = precision * (2 * limit / np.maximum(least, 2 * limit)) ** 2
             bounds = np.maximum(least + limit, np.quantile(np.abs(misses), 0.98, 1)[:, None])
             misses = misses.clip(-bounds, bounds)
         weights = _best_mix(misses, precision)

@@ -11,17 +11,17 @@ from intact_models.vae.dense_parts import dense_network
 from intact_models.vae.design import Design
 from intact_models.vae.ensemble import Ensemble, Panel
 from intact_models.vae.options import VAEOptions
+from intact_models.vae.scarcity import Scarcity
 from intact_models.vae.sparse_parts import TERM_ARRAYS, TermPrior, sparse_network
-from intact_models.vae.support import Support
 from intact_models.vae.terms import GRID
 
 
 def to_arrays(design: Design, ensemble: Ensemble) -> dict[str, Array]:
     arrays = {f"design.{name}": array for name, array in vars(design).items()}
-    support = ensemble.support
+    scarcity = ensemble.scarcity
     arrays["shares"] = np.array([ensemble.member_share, ensemble.draw_share], float)
-    arrays["support"] = np.array([support.intercept, support.neighbourhoods, support.doubt])
-    arrays |= {f"propensity.{k}": v.numpy() for k, v in support.propensity.named_buffers()}
+    arrays["support"] = np.array([scarcity.intercept, scarcity.neighbourhoods, scarcity.doubt])
+    arrays |= {f"propensity.{k}": v.numpy() for k, v in scarcity.propensity.named_buffers()}
     panels = {"members": ensemble.members}
     if ensemble.draws:
         panels["draws"] = ensemble.draws
@@ -61,8 +61,8 @@ def from_arrays(
     members = load("members")
     draws = None if options.preset == "paper" else load("draws")
     propensity = TermPrior(1, 1, _terms(_within("propensity.", arrays), len(design), 1))
-    support = Support(propensity, *arrays["support"].tolist())
-    return design, Ensemble(members, draws, support, *arrays["shares"].tolist())
+    scarcity = Scarcity(propensity, *arrays["support"].tolist())
+    return design, Ensemble(members, draws, scarcity, *arrays["shares"].tolist())
 
 
 def _terms(arrays: Mapping[str, Array], columns: int, sums: int) -> dict[str, torch.Tensor]:

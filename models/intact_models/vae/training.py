@@ -53,13 +53,13 @@ def train(
         if schedule.sample:
             shape = len(weights), len(network.nodes.points), 1, schedule.batch
             nodes = Nodes(torch.randn(shape, generator=generator), torch.ones(1, 1))
-        terms = network.terms(batch, nodes)
-        loss = -network.elbo(terms).mean(1)
+        parts = network.elbo_parts(batch, nodes)
+        loss = -network.elbo(parts).mean(1)
         losses.append(float(loss.detach().mean()))
         if not math.isfinite(losses[-1]):
             raise FitError(f"The ELBO stopped being a finite number at step {step + 1}.")
         if schedule.balance:
-            loss = loss + schedule.balance * wasserstein(terms.z[:, :, 0], batch.arm)
+            loss = loss + schedule.balance * wasserstein(parts.z[:, :, 0], batch.arm)
         if schedule.decay:
             rate = schedule.learning_rate * min(1, 2 * (1 - step / schedule.steps))
             optimiser.param_groups[0]["lr"] = rate
@@ -120,7 +120,7 @@ class _Stopper:
     @torch.no_grad()
     def check(self) -> bool:
         """Whether every member has stopped."""
-        elbo = self.network.elbo(self.network.terms(self.rows, self.nodes)).mean(1)
+        elbo = self.network.elbo(self.network.elbo_parts(self.rows, self.nodes)).mean(1)
         better = (elbo > self.best) & (self.waited < self.patience)
         self.best[better] = elbo[better]
         self.waited = torch.where(better, 0, self.waited + 1)

@@ -62,7 +62,7 @@ def sparse(curves=(SLOPE * terms.GRID, SLOPE * terms.GRID + EFFECT)):
 
 
 def elbo(network, rows):
-    return network.elbo(network.terms(rows)).detach().numpy()
+    return network.elbo(network.elbo_parts(rows)).detach().numpy()
 
 
 def test_divergence_is_the_gaussian_kl():

@@ -5,6 +5,7 @@ are in, and takes a Gauss-Newton step to their conditional mean.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from intact_models.vae.search.dictionary import Dictionary
 from intact_models.vae.search.gibbs import sample_levels
 from intact_models.vae.search.keys import CONTRAST, INDEX, SHARED, pack
 from intact_models.vae.search.linear import Fit, Posterior, evaluate, linearise, whiten
+from intact_models.vae.search.log_link import LogLink
 from intact_models.vae.search.noise import (
     LOGISTIC_NOISE,
     MIN_NOISE,
@@ -58,6 +60,7 @@ class Finding(NamedTuple):
     noise: float
     weights: Floats
     """Of the first rows, with outliers discounted."""
+    link: LogLink | None
 
 
 class Member:
@@ -69,6 +72,8 @@ class Member:
         observed: Observed,
         rng: Generator,
     ) -> None:
+        if structure.multiplies:
+            observed = replace(observed, link=LogLink.of(observed.outcome[observed.weights > 0]))
         self.structure, self.dictionary, self.x, self.observed = structure, dictionary, x, observed
         self.rng, self.rates = rng, structure.rates()
         self.proposer = Proposer(dictionary, self.rates, rng)
@@ -122,7 +127,10 @@ class Member:
             draws += [Solution(keys, self._posterior.draw(self.rng)) for _ in range(count)]
         working = self._working(fit, robust=True)
         weights = (self.observed.weights[:rows] * working.trust)[:FINDING_ROWS].copy()
-        noise = np.sqrt(np.average(working.residuals[: len(weights)] ** 2, weights=weights))
+        residuals = working.residuals
+        if link := self.observed.link:
+            residuals = self.observed.outcome[:rows] - link.mean(fit.fitted)
+        noise = np.sqrt(np.average(residuals[: len(weights)] ** 2, weights=weights))
         return Finding(
             self.structure,
             self.dictionary,
@@ -133,6 +141,7 @@ class Member:
             np.sqrt(np.mean(fit.gains[INDEX:] ** 2, 1)),
             float(noise) + MIN_NOISE,
             weights,
+            link,
         )
 
     def _step(self, fit: Fit, working: Working) -> tuple[Fit, Solution]:

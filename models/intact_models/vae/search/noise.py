@@ -1,11 +1,12 @@
 """How much each row counts: the likelihood as weighted least squares, around a current fit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import expit
 
-from intact_models.arrays import Floats, Integers
+from intact_models.arrays import Floats, Integers, Mask
+from intact_models.vae.search.log_link import LogLink
 
 OUTLIER_DISTANCE = 4.0
 """In deviations of the noise: where a row has half its weight."""
@@ -29,6 +30,8 @@ class Observed:
     binary: bool
     has_outliers: bool = True
     """Whether a row far from the rest may be taken for an outlier."""
+    link: LogLink | None = None
+    """With one, as with a binary outcome, fitted values are on its scale."""
 
 
 @dataclass(frozen=True)
@@ -37,14 +40,16 @@ class Working:
     precision: Floats
     trust: Floats
     """Near 0 for an outlier, and near 1 otherwise."""
+    dispersion: float
+    """What the likelihood's own precision has been divided by."""
     effect_unit: float = 1.0
     """The size that an effect's terms are expected to have, beside the baseline's."""
 
     def at(self, observed: Observed, fitted: Floats) -> "Working":
         """The same noise, around another fit."""
-        if observed.binary:
+        if observed.binary or observed.link:
             return working_response(observed, fitted, None, 0, robust=False)
-        return Working(observed.outcome[: len(fitted)] - fitted, self.precision, self.trust)
+        return replace(self, residuals=observed.outcome[: len(fitted)] - fitted)
 
 
 def working_response(
@@ -55,7 +60,7 @@ def working_response(
     robust: bool,
     cautious: bool = False,
 ) -> Working:
-    """Linearise the likelihood at `fitted` (a logit if binary), for the first rows.
+    """Linearise the likelihood at `fitted`, for the first rows.
 
     `variance` is the noise's, up to a factor. `parameters` is the fit's degrees of freedom.
     With `cautious` no row asks to move its logit by more than 2: far from the optimum, Newton's
@@ -69,20 +74,22 @@ def working_response(
         information = np.maximum(risk * (1 - risk), 1e-4 + cautious * abs(y - risk) / 2)
         residuals, precision = (y - risk) / information, weights * information
         dispersion = weights @ weights / weights.sum()
+    elif observed.link:
+        slopes, expected, curvature = observed.link.derivatives(y, fitted)
+        residuals, precision = slopes / curvature * used, weights * curvature
+        dispersion = _dispersion(weights * slopes, weights * expected, used, parameters)
     else:
         residuals = (y - fitted) * used
         relative = np.float32(1) if variance is None else variance[:rows]
         if robust and observed.has_outliers:
             trust[used] = _trust((residuals / np.sqrt(relative))[used], observed.arm[:rows][used])
         precision = weights * trust / relative
-        # Scaled so that the scores vary as much as the weights claim, whatever the true noise.
-        scores, count = precision * residuals, np.count_nonzero(used)
-        dispersion = scores @ scores / precision.sum() * count / max(count - parameters, count / 4)
-        dispersion = max(dispersion, MIN_NOISE**2 * precision.sum() / count)
+        dispersion = _dispersion(precision * residuals, precision, used, parameters)
     if observed.clusters is not None:
         dispersion *= _design_effect(precision * residuals, observed.arm[:rows], observed.clusters)
     precision = (precision / dispersion).astype(np.float32)
-    return Working(residuals, precision, trust, 0.5 if observed.binary else 1.0)
+    effect_unit = 0.5 if observed.binary or observed.link else 1.0
+    return Working(residuals, precision, trust, dispersion, effect_unit)
 
 
 def deviance(observed: Observed, fitted: Floats, working: Working) -> float:
@@ -90,7 +97,17 @@ def deviance(observed: Observed, fitted: Floats, working: Working) -> float:
     y = observed.outcome[: len(fitted)]
     if observed.binary:
         return 2 * float(observed.weights[: len(y)] @ (np.logaddexp(0, fitted) - y * fitted))
+    if observed.link:
+        total = observed.weights[: len(y)] @ observed.link.deviance(y, fitted)
+        return float(total / working.dispersion)
     return float(working.precision @ (y - fitted) ** 2)
+
+
+def _dispersion(scores: Floats, precision: Floats, used: Mask, parameters: float) -> float:
+    """Such that the scores vary as much as the precision claims, whatever the true noise."""
+    count, total = np.count_nonzero(used), precision.sum()
+    dispersion = scores @ scores / total * count / max(count - parameters, count / 4)
+    return float(max(dispersion, MIN_NOISE**2 * total / count))
 
 
 def _trust(residuals: Floats, arm: Integers) -> Floats:

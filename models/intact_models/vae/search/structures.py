@@ -28,6 +28,8 @@ class Structure:
     effect: Rates = NONE
     index_is_effect: bool = False
     """Whether the index starts from what modifies the effect, or from what predicts the outcome."""
+    multiplies: bool = False
+    """Whether baseline and effect add up to the outcome's logarithm. Each arm has one latent."""
 
     @property
     def latent_size(self) -> int:
@@ -39,6 +41,8 @@ class Structure:
 
     def loadings(self) -> Floats:
         """Channels by latents: what a unit in each channel adds to each latent."""
+        if self.multiplies:
+            return ARM_EFFECTS
         loadings = np.zeros((INDEX + self.indices, self.latent_size))
         loadings[:INDEX, self.indices :] = ARM_EFFECTS @ np.linalg.pinv(self.arm_slopes())
         loadings[INDEX:, : self.indices] = np.eye(self.indices)
@@ -59,6 +63,11 @@ class Structure:
 
 PROPENSITY = Structure("propensity", 0, baseline=RICH)
 """For a search whose outcome is the treatment."""
+MULTIPLICATIVE = Structure("multiplicative", 0, baseline=RICH, effect=FEW, multiplies=True)
+"""For an outcome whose noise grows with its mean.
+
+The others expect one effect for all, and would take it from the quietest patients.
+"""
 
 
 def structures(latent_size: int) -> list[Structure]:

@@ -13,7 +13,7 @@ from intact_models.vae.sparse_parts import TermPrior
 
 
 @dataclass(frozen=True)
-class Support:
+class Scarcity:
     propensity: TermPrior
     """Its one latent, plus `intercept`, is the logit of being treated."""
     intercept: float

@@ -1,0 +1,58 @@
+"""Outcomes such as costs, whose noise grows with their mean."""
+
+import numpy as np
+import pytest
+from scipy.special import expit
+
+from intact_models import IntactVAE, Study
+from intact_models.vae.search.log_link import LogLink
+
+
+def costs(seed, rows):
+    """Covariates, treatment, outcome and effect. Treatment takes off three tenths."""
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(rows, 5))
+    mu0, t = np.exp(0.6 * x[:, 0] + 0.4 * x[:, 1]), rng.random(rows) < expit(0.5 * x[:, 0])
+    return x, t, mu0 * (1 - 0.3 * t) * rng.gamma(2, 0.5, rows), -0.3 * mu0
+
+
+def test_the_costliest_patients_do_not_get_the_effect_of_the_cheapest():
+    ratios = []
+    for seed in range(4):
+        x, t, y, effect = costs(seed, 2000)
+        model = IntactVAE(folds=3).fit(x, t, y)
+        assert model.metrics_["structure_weights"]["multiplicative"] > 0.2
+        costly = effect < np.quantile(effect, 0.2)
+        ratios.append(model.predict(x[costly], "prior").cate.mean() / effect[costly].mean())
+    assert np.mean(ratios) == pytest.approx(1, abs=0.2)
+
+
+def test_the_outcomes_sign_and_offset_do_not_matter_and_the_model_reloads():
+    x, t, y, _ = costs(0, 1500)
+    cost, left = (IntactVAE(folds=3).fit(x, t, outcome) for outcome in (y, 100 - y))
+    assert left.metrics_["structure_weights"]["multiplicative"] > 0.2
+    answer = left.predict(x, "prior")
+    assert np.abs(answer.cate + cost.predict(x, "prior").cate).mean() < 0.05
+    restored = IntactVAE.restore(left.dump())
+    np.testing.assert_array_equal(restored.predict(x, "prior").table, answer.table)
+
+
+def test_a_rows_cost_does_not_reach_its_own_out_of_fold_answers():
+    x, t, y, _ = costs(1, 600)
+    answers = []
+    for change in (0, 25):
+        study = Study.build(x, t, y + change * (np.arange(600) == 7))
+        model = IntactVAE(folds=3).fit_study(study)
+        assert "multiplicative" in model.metrics_["structure_weights"]
+        answers.append(model.by_structure_[:, np.argsort(study.source_rows)][:, 7])
+    np.testing.assert_allclose(*answers, atol=1e-5)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_links_slope_is_that_of_its_deviance_and_vanishes_at_the_mean(sign):
+    rng = np.random.default_rng(0)
+    outcome, z = sign * (rng.gamma(2, 0.5, 500) - 1), rng.uniform(-1, 1, 500)
+    link = LogLink.of(outcome)
+    change = link.deviance(outcome, z + 1e-5) - link.deviance(outcome, z - 1e-5)
+    np.testing.assert_allclose(link.derivatives(outcome, z)[0], -change / 4e-5, atol=1e-6)
+    np.testing.assert_allclose(link.derivatives(link.mean(z), z)[0], 0, atol=1e-9)
