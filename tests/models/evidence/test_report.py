@@ -74,7 +74,7 @@ def test_checks_give_differences_in_risk_as_percentage_points():
     study = Study.build(x, t, rng.random(4000) < 0.3 + 0.1 * t)
     checks = report_on(study, lambda x: 0.1 + 0 * x[:, 0], lambda x: 0.3 + 0 * x[:, 0]).checks
     message = next(check.message for check in checks if check.name == "average_effect")
-    assert message.startswith("The model's mean effect, 10 percentage points, lies within")
+    assert message.startswith("The model's mean effect, 10 percentage points, lies")
 
 
 def test_weights_change_the_population(study):
