@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from intact_service.datasets.reading import read_records
-from intact_service.jobs.roles import needed_columns, prepare_study
+from intact_service.jobs.names import needed_columns
+from intact_service.jobs.roles import prepare_study
 from intact_service.jobs.schemas import JobSpec
 from intact_service.problems import Problem
 from intact_service.settings import Settings

@@ -1,6 +1,8 @@
 """Letting a job into the queue: once for each idempotency key, and only while there is room."""
 
 import hashlib
+from collections.abc import Sequence
+from typing import Any
 
 from pydantic import BaseModel
 from sqlalchemy import delete, func, select
@@ -8,12 +10,25 @@ from sqlalchemy.orm import Session
 
 from intact_service import context
 from intact_service.audit import trail as audit
+from intact_service.datasets.reading import read_records
+from intact_service.datasets.table import Columns
 from intact_service.jobs.queue import JobQueue
 from intact_service.problems import Problem, invalid, not_found
 from intact_service.settings import Settings
 from intact_service.storage import blobs
 from intact_service.storage.database import Database
 from intact_service.storage.tables import DatasetRow, JobRow
+
+
+def table_or_id(
+    records: Sequence[dict[str, Any]] | None, dataset_id: str | None, settings: Settings
+) -> Columns | str:
+    """The rows that a request brought, or the id of the data set that it names."""
+    if records is not None and dataset_id is None:
+        return read_records(records, settings)
+    if dataset_id is not None and records is None:
+        return dataset_id
+    raise invalid("data_required", "dataset_id", "Give either dataset_id or records.")
 
 
 class Ticket:

@@ -9,12 +9,12 @@ from sqlalchemy import select
 
 from intact_models import METHODS
 from intact_service.datasets import store
-from intact_service.datasets.reading import read_records
 from intact_service.datasets.table import Columns
 from intact_service.jobs import lifecycle
-from intact_service.jobs.admission import Ticket
+from intact_service.jobs.admission import Ticket, table_or_id
+from intact_service.jobs.names import load_table
 from intact_service.jobs.queue import JobQueue
-from intact_service.jobs.roles import PreparedStudy, load_table, prepare_study
+from intact_service.jobs.roles import PreparedStudy, prepare_study
 from intact_service.jobs.schemas import Job, JobRequest, JobSpec, StudyPreview
 from intact_service.problems import Problem, from_faults, from_validation, invalid
 from intact_service.processes import STOPPING
@@ -48,28 +48,24 @@ class JobDesk:
         row = JobRow(
             id=new_id(),
             name=request.name,
-            dataset_id=store.save_dataset(self._db, table).id if table else request.dataset_id,
+            dataset_id=request.dataset_id or store.save_dataset(self._db, table).id,
             spec=request.model_dump(include=set(JobSpec.model_fields)) | {"options": options},
             warnings=prepared.warnings,
         )
-        row = ticket.admit(row, owns_dataset=table is not None)
+        row = ticket.admit(row, owns_dataset=request.records is not None)
         return Job.model_validate(row, from_attributes=True)
 
-    def _prepare(self, request: JobRequest) -> tuple[PreparedStudy, dict[str, Any], Columns | None]:
-        """The study, the method's options, and the table if the request brought its own."""
-        faults, table = [], None
+    def _prepare(self, request: JobRequest) -> tuple[PreparedStudy, dict[str, Any], Columns]:
+        """The study, the method's options, and the table."""
+        faults = []
         try:
             options = _checked_options(request)
         except Problem as problem:
             faults = problem.faults
         try:
-            if request.records is not None and request.dataset_id is None:
-                table = read_records(request.records, self._settings)
-                prepared = prepare_study(table, request)
-            elif request.dataset_id is not None and request.records is None:
-                prepared = prepare_study(load_table(self._db, request.dataset_id, request), request)
-            else:
-                raise invalid("data_required", "dataset_id", "Give either dataset_id or records.")
+            data = table_or_id(request.records, request.dataset_id, self._settings)
+            table = load_table(self._db, data, request) if isinstance(data, str) else data
+            prepared = prepare_study(table, request)
         except Problem as problem:
             problem.faults += faults
             raise

@@ -1,8 +1,5 @@
 """From a table and the roles of its columns to a study, or to all that is wrong with it."""
 
-import difflib
-from collections import Counter
-from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -13,23 +10,20 @@ from intact_models import DataError, Schema, Study
 from intact_models.arrays import Array, Integers, Mask
 from intact_models.evidence.inputs import LeftOutRows
 from intact_models.schema import as_label
-from intact_models.spelling import fold
 from intact_models.study_checks import StudyError
-from intact_service.datasets import store
 from intact_service.datasets.columns import holds_numbers
 from intact_service.datasets.table import Columns, quoted
 from intact_service.jobs import values
 from intact_service.jobs.coding import Coding, code_pair
 from intact_service.jobs.findings import Findings, discreet
 from intact_service.jobs.leaks import find_leaks
+from intact_service.jobs.names import check_names
 from intact_service.jobs.schemas import JobSpec
 from intact_service.problems import Fault, from_faults
 from intact_service.registry.schemas import StudyDesign
-from intact_service.storage.database import Database
 
 JOB_FIELDS = {"ids": "id_column", "clusters": "cluster_column", "weights": "weight_column"}
 """The job's name for each of the library's arguments, where they differ."""
-MAX_SUGGESTIONS = 50
 
 
 class ByArm(NamedTuple):
@@ -49,20 +43,6 @@ class PreparedStudy:
     """Exact counts, for the report. The design and the warnings hide the small ones."""
 
 
-def load_table(db: Database, dataset_id: str, spec: JobSpec) -> Columns:
-    """The part of a stored data set that a job reads."""
-    names = needed_columns(spec, store.column_names(db, dataset_id))
-    return store.load_columns(db, dataset_id, names)
-
-
-def needed_columns(spec: JobSpec, available: Collection[str]) -> set[str]:
-    """The columns to load: those that the job names, and the nearest to any that it misspells."""
-    named = dict.fromkeys([*(name for _, name in spec.roles()), *spec.columns])
-    unknown = [name for name in named if name not in available][:MAX_SUGGESTIONS]
-    nearest = {near for name in unknown if (near := _nearest(name, available))}
-    return nearest | {name for name in named if name in available}
-
-
 def prepare_study(table: Columns, spec: JobSpec, accepted: Mask | None = None) -> PreparedStudy:
     """Code the columns, and leave out the rows without a treatment or an outcome.
 
@@ -70,7 +50,7 @@ def prepare_study(table: Columns, spec: JobSpec, accepted: Mask | None = None) -
     Raises one Problem whose `faults` are everything that stands in the way.
     """
     found = Findings()
-    misplaced = _check_names(spec, table, found)
+    misplaced = check_names(spec, table, found)
     columns = {
         name: values.declared_column(name, table[name], spec.declared(name), found)
         for name in dict.fromkeys(name for _, name in spec.roles())
@@ -131,39 +111,6 @@ def prepare_study(table: Columns, spec: JobSpec, accepted: Mask | None = None) -
             "refused_by_model": _by_arm(arms.values.filter(~accepted)),
         },
     )
-
-
-def _check_names(spec: JobSpec, table: Columns, found: Findings) -> set[str]:
-    """Each column must exist, in roles that can go together. Gives those that do not."""
-    roles, misplaced = spec.roles(), set[str]()
-    for role, name in dict.fromkeys([*roles, *(("columns", name) for name in spec.columns)]):
-        if name not in table and name not in misplaced:
-            nearest = _nearest(name, table) if len(misplaced) < MAX_SUGGESTIONS else None
-            hint = f" Did you mean {quoted(nearest, 200)}?" if nearest else ""
-            found.refuse(
-                "unknown_column", role, f"The data has no column {quoted(name, 200)}.{hint}"
-            )
-            misplaced.add(name)
-    for (role, name), count in Counter(roles).items():
-        if count > 1:
-            found.refuse("repeated_column", role, f"{quoted(name)} is listed twice in {role}.")
-    sole = {getattr(spec, role): role for role in ("id_column", "outcome", "treatment")}
-    for other, name in roles:
-        role = sole.get(name, other)
-        if role != other and (role, other) != ("id_column", "cluster_column"):
-            message = f"{quoted(name)} is the {role}, so it cannot also be in {other}."
-            found.refuse("conflicting_roles", other, message)
-            misplaced.add(name)
-    if spec.cluster_column in (spec.weight_column, spec.propensity) and spec.cluster_column:
-        message = f"{quoted(spec.cluster_column)} names clusters, so it holds no weights."
-        found.refuse("conflicting_roles", "cluster_column", message)
-    return misplaced
-
-
-def _nearest(name: str, available: Collection[str]) -> str | None:
-    spellings = {fold(other): other for other in available}
-    matches = difflib.get_close_matches(fold(name[:200]), spellings, n=1)
-    return spellings[matches[0]] if matches else None
 
 
 def _labels(table: Columns, name: str, spec: JobSpec) -> pl.Series:

@@ -12,7 +12,8 @@ from intact_models.pipeline import evaluate_study
 from intact_service import __version__
 from intact_service.audit import trail as audit
 from intact_service.jobs import lifecycle
-from intact_service.jobs.roles import load_table, prepare_study
+from intact_service.jobs.names import load_table
+from intact_service.jobs.roles import prepare_study
 from intact_service.jobs.schemas import JobSpec
 from intact_service.problems import Problem
 from intact_service.registry import versions

@@ -3,12 +3,11 @@
 from sqlalchemy import Select, select
 
 from intact_service.datasets import store
-from intact_service.datasets.reading import read_records
-from intact_service.jobs.admission import Ticket
+from intact_service.jobs.admission import Ticket, table_or_id
+from intact_service.jobs.names import load_table
 from intact_service.jobs.queue import JobQueue
-from intact_service.jobs.roles import load_table
 from intact_service.jobs.schemas import Job
-from intact_service.problems import invalid, not_found
+from intact_service.problems import not_found
 from intact_service.registry.versions import find_version, get_version
 from intact_service.reports.labelled import check_coding, read_labelled, spec_for
 from intact_service.reports.schemas import Evaluation, EvaluationRequest, ModelReport
@@ -43,21 +42,17 @@ class ReportDesk:
         ticket = Ticket(self._db, self._queue, self._settings, addressed, idempotency_key)
         if earlier := ticket.check():
             return Job.model_validate(earlier, from_attributes=True)
-        version, dataset_id = get_version(self._db, ref), request.dataset_id
-        if request.records is not None and dataset_id is None:
-            table = read_records(request.records, self._settings)
-            spec = spec_for(version, request, table)
-        elif dataset_id is not None and request.records is None:
-            spec = spec_for(version, request, store.column_names(self._db, dataset_id))
-            table = load_table(self._db, dataset_id, spec)
-        else:
-            raise invalid("data_required", "dataset_id", "Give either dataset_id or records.")
+        version = get_version(self._db, ref)
+        data = table_or_id(request.records, request.dataset_id, self._settings)
+        names = store.column_names(self._db, data) if isinstance(data, str) else data
+        spec = spec_for(version, request, names)
+        table = load_table(self._db, data, spec) if isinstance(data, str) else data
         prepared, _ = read_labelled(table, spec, version)
         check_coding(prepared.design, version.study, request)
         row = JobRow(
             id=new_id(),
             name=version.name,
-            dataset_id=dataset_id or store.save_dataset(self._db, table).id,
+            dataset_id=request.dataset_id or store.save_dataset(self._db, table).id,
             spec=spec.model_dump(),
             warnings=prepared.warnings,
             evaluates=version.model,
