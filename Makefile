@@ -8,7 +8,7 @@ PIP := $(BIN)/python -m pip install --constraint constraints.txt
 install: $(VENV)/.installed
 
 run: install
-	$(BIN)/intact serve --demo $(ARGS)
+	INTACT_LOG_LEVEL=$${INTACT_LOG_LEVEL:-WARNING} $(BIN)/intact serve --demo $(ARGS)
 
 test: install
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Literal, Self, TypeVar, Unpack, cast
 
 from intact_client.connection import Connection
-from intact_client.data import Data, Frame, Record, as_file, as_record, as_records
+from intact_client.data import Data, Frame, Record, as_file, as_record, as_records, file_name
 from intact_client.errors import IntactError, JobFailed, ServiceError, Unreachable
 from intact_client.output import Format, Output, format_of, opened
 from intact_client.payloads import Alias, Dataset, Job, Key, Prediction, Scope, Study, Version
@@ -50,10 +50,11 @@ class Client:
     def close(self) -> None:
         self._connection.http.close()
 
-    def upload(self, data: Data, reading: Reading = None) -> Dataset:
-        """Store a file, records or a data frame as a data set."""
+    def upload(self, data: Data, reading: Reading = None, name: str | None = None) -> Dataset:
+        """Store a file, records or a data frame as a data set. A file's name is its default one."""
+        params = {**(reading or {}), "name": name or file_name(data)}
         with as_file(data) as file:
-            return cast(Dataset, self._call("POST", "datasets", content=file, params=reading or {}))
+            return cast(Dataset, self._call("POST", "datasets", content=file, params=params))
 
     def datasets(self) -> list[Dataset]:
         return self._items("datasets")

@@ -50,6 +50,12 @@ def as_records(rows: Any) -> list[Record]:
     return list(rows.to_dict("records"))
 
 
+def file_name(data: Data) -> str | None:
+    if not isinstance(data, str | os.PathLike):
+        return None
+    return os.fsencode(os.path.basename(data)).decode(errors="replace")
+
+
 @contextmanager
 def as_file(data: Data) -> Iterator[IO[bytes]]:
     """A file is sent as it is, for the service to read."""

@@ -21,6 +21,7 @@ class Column(TypedDict):
 
 class Dataset(TypedDict):
     id: str
+    name: str | None
     rows: int
     columns: list[Column]
     notes: list[str]

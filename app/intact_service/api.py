@@ -15,6 +15,7 @@ from intact_service.audit.endpoints import router as audit
 from intact_service.cds.endpoints import hooks_router as cds_hooks
 from intact_service.cds.endpoints import router as cds_mappings
 from intact_service.dashboard.endpoints import PAGES, embed_tokens
+from intact_service.dashboard.endpoints.unknown import no_route
 from intact_service.dashboard.rendering import STATIC
 from intact_service.datasets.endpoints import router as datasets
 from intact_service.jobs.endpoints import router as jobs
@@ -82,6 +83,7 @@ def _routes(service: Service) -> FastAPI:
     for router in *ROUTERS, *PAGES:
         app.include_router(router)
     app.mount("/static", StaticFiles(directory=STATIC))
+    app.router.default = no_route
     generate = app.openapi
     app.openapi = lambda: _with_shared_parts(generate())  # type: ignore[method-assign]
     return app

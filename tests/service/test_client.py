@@ -58,6 +58,15 @@ def as_json(*arguments, status=0):
     return json.loads(intact(*arguments, "--json", status=status).stdout)
 
 
+def test_a_data_set_has_its_files_name_unless_it_is_given_one(client, server, file, cohort):
+    assert client.upload(file)["name"] == file.name
+    assert file.name in intact("datasets").stdout
+    assert client.upload(cohort)["name"] is None
+    assert client.upload(file, name="Köln\0\n2024")["name"] == "Köln 2024"
+    attached = server.http.post("/v1/datasets", files={"file": ("a.csv", file.read_bytes())})
+    assert attached.json()["name"] == "a.csv"
+
+
 def test_a_path_records_and_frames_are_read_alike(client, cohort, tmp_path):
     records = [r | {"bmi": None, "smoker": None} if i % 9 == 1 else r for i, r in enumerate(cohort)]
     pl.DataFrame(records).write_csv(path := tmp_path / "study.csv")

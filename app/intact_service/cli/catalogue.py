@@ -113,7 +113,7 @@ def datasets(session: Session) -> None:
 
     def show(items: list[dict[str, Any]]) -> None:
         shown = (item | {"columns": len(item["columns"])} for item in items)
-        listing(shown, "id", "rows", "columns", "created_at")
+        listing(shown, "id", "name", "rows", "columns", "created_at")
 
     session.give(session.client.datasets(), show)
 

@@ -1,9 +1,10 @@
 import tempfile
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import IO, Annotated
+from typing import Annotated, BinaryIO, cast
 
 from fastapi import Query
+from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
 
@@ -36,17 +37,25 @@ UPLOAD = {
 }
 
 
+class UploadOptions(ReadOptions):
+    name: str | None = Field(
+        None, max_length=store.MAX_NAME, description="By default, that of an attached file."
+    )
+
+
 @router.post("/datasets", status_code=201, openapi_extra=needs("train") | {"requestBody": UPLOAD})
-async def upload_dataset(request: ApiRequest, options: Annotated[ReadOptions, Query()]) -> Dataset:
+async def upload_dataset(
+    request: ApiRequest, options: Annotated[UploadOptions, Query()]
+) -> Dataset:
     """Store a file, sent as the body or as the multipart field `file`.
 
     It may be CSV, TSV, Excel, Parquet, JSON, JSON Lines, Stata, SPSS or SAS, and may be gzipped.
     """
-    async with uploaded_file(request) as file:
-        table = await run_in_threadpool(read_file, file, request.service.settings, options)
-    return await run_in_threadpool(
-        store.save_dataset, request.service.db, table.columns, table.notes
-    )
+    db, settings = request.service.db, request.service.settings
+    async with uploaded_file(request) as upload:
+        table = await run_in_threadpool(read_file, upload.file, settings, options.for_reading())
+    name = options.name or upload.filename
+    return await run_in_threadpool(store.save_dataset, db, table.columns, table.notes, name)
 
 
 @router.get("/datasets", openapi_extra=needs("train"))
@@ -60,7 +69,7 @@ def get_dataset(request: ApiRequest, dataset_id: str) -> Dataset:
 
 
 @asynccontextmanager
-async def uploaded_file(request: ApiRequest) -> AsyncIterator[IO[bytes]]:
+async def uploaded_file(request: ApiRequest) -> AsyncIterator[UploadFile]:
     """The request's file. A large one waits on disk, under no name."""
     request.limit_setting = "max_upload_bytes"
     if request.media_type == "multipart/form-data":
@@ -69,7 +78,7 @@ async def uploaded_file(request: ApiRequest) -> AsyncIterator[IO[bytes]]:
                 raise invalid("missing_file", "file", "Attach the file as the form field 'file'.")
             for name in form.keys() & ReadOptions.model_fields.keys():
                 raise invalid("misplaced_option", name, f"Give {name} in the query string.")
-            yield attached.file
+            yield attached
     else:
         with tempfile.SpooledTemporaryFile(INLINE_BYTES) as file:
             async for chunk in request.stream():
@@ -77,4 +86,4 @@ async def uploaded_file(request: ApiRequest) -> AsyncIterator[IO[bytes]]:
                     file.write(chunk)
                 else:
                     await run_in_threadpool(file.write, chunk)
-            yield file
+            yield UploadFile(cast(BinaryIO, file))

@@ -16,6 +16,8 @@ from intact_service.storage.database import Database
 from intact_service.storage.paging import Page, Paging, read_page
 from intact_service.storage.tables import DatasetRow
 
+MAX_NAME = 255
+
 
 class Column(BaseModel):
     name: str = Field(examples=["age"])
@@ -25,21 +27,27 @@ class Column(BaseModel):
 
 class Dataset(BaseModel):
     id: str
+    name: str | None = Field(description="By default, its file's.", examples=["nhefs.csv"])
     rows: int = Field(examples=[1629])
     columns: list[Column]
     notes: list[str] = Field(description="What the file held besides the table, such as a title.")
     created_at: datetime
 
 
-def save_dataset(db: Database, table: Columns, notes: Sequence[str] = ()) -> Dataset:
+def save_dataset(
+    db: Database, table: Columns, notes: Sequence[str] = (), name: str | None = None
+) -> Dataset:
     frame = as_frame(table)
     frame.write_parquet(parquet := io.BytesIO(), compression="lz4", statistics=False)
     columns = [
-        Column(name=name, type=column_type(column), missing=column.null_count()).model_dump()
-        for name, column in table.items()
+        Column(name=title, type=column_type(column), missing=column.null_count()).model_dump()
+        for title, column in table.items()
     ]
+    name = "".join(filter(str.isprintable, " ".join((name or "")[:MAX_NAME].split()))) or None
     with staged_blob(db, parquet.getvalue()) as blob_id, db.transaction() as session:
-        row = DatasetRow(rows=frame.height, columns=columns, notes=list(notes), blob_id=blob_id)
+        row = DatasetRow(
+            name=name, rows=frame.height, columns=columns, notes=list(notes), blob_id=blob_id
+        )
         session.add(row)
         session.flush()
         audit.record(session, "dataset.upload", row.id, rows=row.rows)

@@ -10,7 +10,6 @@ from fastapi.responses import StreamingResponse
 from starlette.concurrency import run_in_threadpool
 
 from intact_service.datasets.endpoints import UPLOAD, uploaded_file
-from intact_service.datasets.options import ReadOptions
 from intact_service.datasets.table import Columns
 from intact_service.demo.cohort import NEW_PATIENT
 from intact_service.predictions.resident import ResidentModel
@@ -108,15 +107,14 @@ async def score(
     The rows come back in order, with their effects or with an `error` as further columns.
     """
     resident, settings = await request.service.models.get(ref), request.service.settings
-    reading = ReadOptions(**options.model_dump(include=set(ReadOptions.model_fields)))
+    reading, prior = options.for_reading(), options.basis == "prior"
 
     def respond(file: IO[bytes]) -> Response:
-        prior = options.basis == "prior"
         table = score_file(resident, file, request.caller, settings, reading, prior).columns
         return _download(table, options.format)
 
-    async with uploaded_file(request) as file:
-        return await run_in_threadpool(respond, file)
+    async with uploaded_file(request) as upload:
+        return await run_in_threadpool(respond, upload.file)
 
 
 def _option(resident: ResidentModel, query: dict[str, str], name: str) -> str | None:

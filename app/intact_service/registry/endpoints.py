@@ -81,8 +81,8 @@ async def import_version(
     No code in the file runs. As after training, only a version 1 becomes `current` by itself.
     """
     db, settings = request.service.db, request.service.settings
-    async with uploaded_file(request) as file:
-        return await run_in_threadpool(transfer.import_version, db, settings, file, name)
+    async with uploaded_file(request) as upload:
+        return await run_in_threadpool(transfer.import_version, db, settings, upload.file, name)
 
 
 @router.put("/models/{name}/aliases/{alias}", openapi_extra=needs("train"))

@@ -95,6 +95,7 @@ class DatasetRow(Table):
     __tablename__ = "datasets"
 
     id: Mapped[Id]
+    name: Mapped[str | None]
     rows: Mapped[int]
     columns: Mapped[list[dict[str, Any]]]
     notes: Mapped[list[str]] = mapped_column(default=list)

@@ -105,6 +105,15 @@ def test_an_unreadable_file_names_its_cause_and_an_option_settles_it(visit):
     assert refused.status_code == 422
     assert re.search(r'role="alert">.*?<li>[^<]*decimal', refused.text, re.DOTALL)
     assert analyst.submit("/datasets", {"decimal": "comma"}, files=file).status_code == 303
+    assert ">doses.csv</a>" in analyst.get("/datasets").text
+
+
+def test_an_unknown_address_is_a_page_for_a_browser_and_a_problem_for_a_program(visit):
+    visitor, browser = visit(), {"Accept": "text/html"}
+    page = visitor.get("/modles", headers=browser)
+    assert (page.status_code, "Go to the models" in page.text) == (404, True)
+    assert visitor.get("/modles").json()["code"] == "not_found"
+    assert visitor.get("/v1/modles", headers=browser).json()["code"] == "not_found"
 
 
 def test_the_study_form_lists_its_problems_and_a_second_click_trains_once(visit, site):

@@ -42,7 +42,8 @@ def upload(request: PageRequest) -> Response:
         if not isinstance(file, UploadFile) or not file.filename:
             raise invalid("missing_file", "file", "Choose a file to upload.")
         table = read_file(file.file, service.settings, _read_options(request.fields))
-        return go_to(f"/datasets/{store.save_dataset(service.db, table.columns, table.notes).id}")
+        dataset = store.save_dataset(service.db, table.columns, table.notes, file.filename)
+        return go_to(f"/datasets/{dataset.id}")
     except (Problem, DataError) as error:
         return _datasets(request, 0, as_problem(error))
 
