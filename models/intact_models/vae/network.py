@@ -96,6 +96,10 @@ class Decoder(Part, ABC):
     def forward(self, z: Tensor, arm: Tensor) -> Tensor:
         """f_t(z), members × nodes × rows: the outcome's mean, or its logit."""
 
+    def by_arm(self, z: Tensor) -> Tensor:
+        """f_t(z) for both arms: members × arms × nodes × rows."""
+        return torch.stack([self(z, arm) for arm in ARMS], 1)
+
     @abstractmethod
     def log_noise(self, z: Tensor, arm: Tensor) -> Tensor:
         """log g_t(z), in the same shape."""
@@ -172,8 +176,7 @@ class Network(nn.Module):
 
     def expected_outcomes(self, latent: Gaussian) -> Tensor:
         """Members × arms × rows. The arm is set in the decoder only."""
-        z = latent.at(self.nodes.points)
-        means = torch.stack([self.decoder(z, arm) for arm in ARMS], 1)
+        means = self.decoder.by_arm(latent.at(self.nodes.points))
         return self.nodes.mean(means.sigmoid() if self.binary else means)
 
     def prior_outcomes(self, features: Tensor) -> Tensor:

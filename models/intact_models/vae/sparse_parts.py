@@ -12,6 +12,7 @@ from intact_models.vae.terms import GRID, sum_terms
 
 TERM_ARRAYS = ("factors", "terms", "starts", "targets", "coefficients")
 SMALL_LOG_DEVIATION = -5.0
+BOTH_ARMS = torch.arange(2).view(2, 1, 1, 1, 1)
 START, SPACING = float(GRID[0]), float(GRID[1] - GRID[0])
 
 
@@ -63,12 +64,18 @@ class CurveDecoder(Decoder):
     def forward(self, z: Tensor, arm: Tensor) -> Tensor:
         return self._look_up(z, arm[:, None, None]).sum(1)
 
+    def by_arm(self, z: Tensor) -> Tensor:
+        """The arms share the work of finding their places on the curves."""
+        return self._look_up(z, BOTH_ARMS).sum(2).transpose(0, 1)
+
     def _look_up(self, z: Tensor, arm: Tensor) -> Tensor:
         """Interpolate the curves, and continue them straight beyond the grid."""
         position = (z - START) / SPACING
         cell = position.detach().nan_to_num().clamp(0, len(GRID) - 2).long()
         places = cell + (self.offsets + len(GRID) * arm)
-        return torch.lerp(self.curves.take(places), self.curves.take(places + 1), position - cell)
+        flat, picks = self.curves.flatten(), places.flatten()  # `take` is far slower
+        below, above = (ends.index_select(0, picks).view_as(places) for ends in (flat, flat[1:]))
+        return torch.lerp(below, above, position - cell)
 
     def log_noise(self, z: Tensor, arm: Tensor) -> Tensor:
         side = arm[:, None] - 0.5
