@@ -4,6 +4,7 @@ A blob exists while it has a row in `blobs`, and is in use while a foreign key r
 The database therefore never lets a blob in use be removed, or a removed one be published.
 """
 
+import io
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 
@@ -47,11 +48,12 @@ def staged_blob(db: Database, data: bytes) -> Iterator[str]:
 
 def read_blob(db: Database, blob_id: str) -> bytes:
     chunks = select(BlobChunk.data).filter_by(blob_id=blob_id).order_by(BlobChunk.position)
+    data = io.BytesIO()  # filled chunk by chunk, so that the value is in memory only once
     with db.transaction() as session:
-        data = session.scalars(chunks).all()
+        data.writelines(session.scalars(chunks.execution_options(yield_per=1)))
         if session.get(BlobRow, blob_id) is None:
             raise not_found("It was deleted while it was being read.")
-    return b"".join(data)
+    return data.getvalue()
 
 
 def discard(db: Database, blob_ids: Collection[str]) -> None:
