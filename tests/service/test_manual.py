@@ -31,7 +31,7 @@ def clone(tmp_path_factory):
     (scripts := folder / ".venv" / "bin").mkdir(parents=True)
     (scripts / "activate").write_text(f"PATH={shlex.quote(str(Path(sys.executable).parent))}:$PATH")
     recipe = re.search(
-        r"^run:.*\n\t\$\(BIN\)/intact ([^$]*)", (ROOT / "Makefile").read_text(), re.M
+        r"^run:.*\n\t.*\$\(BIN\)/intact ([^$]*)", (ROOT / "Makefile").read_text(), re.M
     )
     with running(folder) as start:
         (folder / "data").mkdir(mode=0o700)
