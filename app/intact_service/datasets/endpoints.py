@@ -53,7 +53,7 @@ async def upload_dataset(
     """
     db, settings = request.service.db, request.service.settings
     async with uploaded_file(request) as upload:
-        table = await run_in_threadpool(read_file, upload.file, settings, options.for_reading())
+        table = await run_in_threadpool(read_file, upload.file, settings, options)
     name = options.name or upload.filename
     return await run_in_threadpool(store.save_dataset, db, table.columns, table.notes, name)
 

@@ -28,9 +28,5 @@ class ReadOptions(BaseModel):
     text: list[str] = Field([], description="Columns to keep as text, even if they hold numbers.")
     not_missing: list[str] = Field([], description="Words such as `NA` that are values here.")
 
-    def for_reading(self) -> "ReadOptions":
-        """Without what a route has added, which the reader's process does not know."""
-        return ReadOptions(**self.model_dump(include=set(ReadOptions.model_fields)))
-
 
 AUTOMATIC = ReadOptions()

@@ -65,7 +65,7 @@ def _read_apart(file: IO[bytes], settings: Settings, options: ReadOptions) -> Ta
         request = {
             "descriptor": descriptor,
             "result": result.fileno(),
-            "options": options.model_dump(),
+            "options": options.model_dump(include=set(ReadOptions.model_fields)),
             "limits": asdict(limits_of(settings)),
             "memory_bytes": memory,
             "seconds": READER_SECONDS,

@@ -107,10 +107,10 @@ async def score(
     The rows come back in order, with their effects or with an `error` as further columns.
     """
     resident, settings = await request.service.models.get(ref), request.service.settings
-    reading, prior = options.for_reading(), options.basis == "prior"
+    prior = options.basis == "prior"
 
     def respond(file: IO[bytes]) -> Response:
-        table = score_file(resident, file, request.caller, settings, reading, prior).columns
+        table = score_file(resident, file, request.caller, settings, options, prior).columns
         return _download(table, options.format)
 
     async with uploaded_file(request) as upload:
