@@ -30,9 +30,10 @@ def average_effects(scores: Scores, model: HeldOut) -> AverageEffects:
     for name in "ate", "att", "atc", "overlap":
         value, influence = _overlap_effect(scores) if name == "overlap" else _effect(scores, name)
         reason = None if study.propensity is not None else _objection(scores, name, value)
-        bias0, bias1 = likely_biases(scores, name)
-        estimate = sampling.estimate(value, influence, limits, bias1 - bias0)
-        fields |= {name: None if reason else estimate, f"{name}_reason": reason}
+        fields |= {name: None, f"{name}_reason": reason}
+        if not reason:
+            bias0, bias1 = likely_biases(scores, name)
+            fields[name] = sampling.estimate(value, influence, limits, bias1 - bias0)
     return AverageEffects(**fields)
 
 

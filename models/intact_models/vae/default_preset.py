@@ -21,13 +21,13 @@ DRAW_SHARE, JACKKNIFE_SHARE = 0.6, 0.375
 
 
 def fit_default(problem: Problem, options: VAEOptions, seed: int, progress: Progress) -> Fitted:
-    findings, noise = search(problem, options, seed, lambda done: progress(SEARCH_SHARE * done))
+    findings, variances = search(problem, options, seed, lambda done: progress(SEARCH_SHARE * done))
     kinds, folds = list(dict.fromkeys(f.structure for f in findings)), problem.fold_count
     groups = [[finding for finding in findings if finding.structure is kind] for kind in kinds]
     by_structure = np.array(
         list(in_threads(lambda group: out_of_fold(problem, assemble_panel(problem, group)), groups))
     )
-    weights, blended = blend(problem, by_structure, noise.variances)
+    weights, blended = blend(problem, by_structure, variances)
     kept = [finding for group, w in zip(groups, weights, strict=True) if w for finding in group]
     shares = np.repeat(weights[weights > 0], folds)
     betas = options.betas[:1] if problem.binary else options.betas

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from intact_models.arrays import Progress
+from intact_models.arrays import Floats, Progress
 from intact_models.threads import in_threads
 from intact_models.vae.noise_training import Noise, learn_noise
 from intact_models.vae.options import VAEOptions
@@ -19,8 +19,8 @@ DRAWS = 64
 
 def search(
     problem: Problem, options: VAEOptions, seed: int, progress: Progress
-) -> tuple[list[Finding], Noise]:
-    """The findings, by structure and then by fold, and the noise that weighed their rows."""
+) -> tuple[list[Finding], Floats]:
+    """The findings, by structure and then by fold, and the `Noise.variances` of their rows."""
     kinds, plan = structures(options.latents), _plan(len(problem.arm))
     dictionary = build_dictionary(problem.x, max(kind.indices for kind in kinds))
     views = [_observed(problem, fold) for fold in range(problem.fold_count)]
@@ -42,7 +42,7 @@ def search(
         members += added
     for member in members:
         member.variance = noise.variances[member.observed.fold]
-    return _run(members, plan, slice(NOISE_ROUND, None), progress), noise
+    return _run(members, plan, slice(NOISE_ROUND, None), progress), noise.variances
 
 
 def _observed(problem: Problem, fold: int) -> Observed:
