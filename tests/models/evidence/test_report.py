@@ -59,6 +59,15 @@ def test_each_estimand_finds_its_own_truth_whatever_the_outcome_model(study, eff
     assert not near(effects.crude, 1)
 
 
+def test_with_a_right_outcome_model_the_intervals_tell_the_estimands_apart(study, report):
+    effects, truth = report.average_effects, varying(study.covariates)
+    assert near(effects.ate, 1)
+    assert near(effects.overlap, 1)
+    assert near(effects.att, truth[study.treatment == 1].mean())
+    assert near(effects.atc, truth[study.treatment == 0].mean())
+    assert effects.att.interval[0] > effects.ate.estimate > effects.atc.interval[1]
+
+
 def test_confounding_that_the_outcome_model_missed_widens_the_interval(study, report):
     def missing_some(study):
         return report_on(study, base=lambda x: x[:, 1] + 0.2 * x[:, 0]).average_effects.ate
