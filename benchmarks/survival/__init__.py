@@ -1,0 +1,1 @@
+"""The accuracy benchmark for censored times to an event."""
