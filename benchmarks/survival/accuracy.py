@@ -78,7 +78,7 @@ def score_intact(case: Case, truth: np.ndarray, estimator, threads: int) -> Scor
     if study.competing is not None:
         scores["competing"] = error(table[:, 2, 2, 0], truth[:, 2, 2])
         scores["competing cover"] = coverage(table[:, 2, 2], truth[:, 2, 2])
-    curves = model.predict(new, curves=True).curves
+    curves = model.predict(new).curves
     times = np.asarray(curves.times, float)
     for key, share in CURVE_TIMES.items():
         nearest = np.abs(times - share * study.horizon).argmin()

@@ -25,6 +25,7 @@ from intact_models.errors import DataError, FitError, IntactError
 from intact_models.question.question import Question
 from intact_models.storage import saving
 from intact_models.storage.checkpoint import Checkpoint, as_damage
+from intact_models.survival.timeline import Timeline
 
 OptionsT = TypeVar("OptionsT", bound=BaseModel)
 
@@ -47,6 +48,7 @@ class Estimator(ABC, Generic[OptionsT]):
     model_: model.Model
     flags_: Flags
     typical_: Floats
+    timeline_: Timeline | None
     patients_: PatientIndex | None
     metrics_: dict[str, Any]
     """JSON-ready measures of the fit."""
@@ -94,6 +96,7 @@ class Estimator(ABC, Generic[OptionsT]):
         if self.has_score:
             overlap = OverlapFlags(fit.model, ScoreGrid.build(study, fit.held_out.outcomes))
         self.flags_, self.typical_ = Flags(Rarity.build(study), overlap), typical_values(study)
+        self.timeline_ = None if study.status is None else Timeline.of(study.observed)
         self.patients_ = PatientIndex.build(study, fit, self.flags_)
         self.schema_, self.question_ = study.schema, study.question
         return self
@@ -222,6 +225,9 @@ class Estimator(ABC, Generic[OptionsT]):
         return Prediction(
             estimates.table,
             estimates.cate_se,
+            estimates.shapes,
+            question=self.question_,
+            timeline=self.timeline_,
             seen=seen,
             bases=self.bases,
             flagged=flagged,

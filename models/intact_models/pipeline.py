@@ -53,8 +53,11 @@ def evaluate(
 ) -> Report:
     """A fitted model's report on other data. Rows that it refuses are left out, and counted.
 
-    The arguments are those of `Study.build`.
+    The arguments are those of `Study.build`. The horizon is the model's.
     """
+    trained = estimator.question_
+    named = {"outcome_name": trained.outcome.name, "arm_labels": trained.arms.labels}
+    design = named | {"horizon": trained.outcome.horizon} | design
     study, values, refused = accepted_study(estimator.schema_, X, treatment, outcome, **design)
     left_out: LeftOutRows = {"refused_by_model": (*refused, 0)}
     return evaluate_study(estimator, study, values, higher_is_better, left_out)
@@ -73,12 +76,15 @@ def evaluate_study(
     Both methods are fitted to it afresh. They supply the doubly robust scores, and stand for
     what retraining would give.
     """
-    if study.question.outcome.type != (trained := estimator.question_.outcome.type):
-        message = f"The model's outcome is {trained}, and this one is not."
+    given, trained = study.question.outcome, estimator.question_.outcome
+    if given.type != trained.type:
+        message = f"The model's outcome is {trained.type}, and this one is not."
         raise DataError("other_outcome", "outcome", message)
+    if given.horizon != trained.horizon:
+        raise DataError("other_horizon", "horizon", f"The model's horizon is {trained.horizon:g}.")
     inputs = _inputs(estimator, study, values, higher_is_better, left_out)
-    frozen = HeldOut(estimator.model_.outcomes(values))
-    if not np.isfinite(frozen.outcomes).all():
+    frozen = HeldOut(estimator.model_.levels(values))
+    if not np.isfinite(frozen.levels).all():
         raise FitError("The model has no finite answer for some of these rows.")
     others = _add_second_opinions(inputs, estimator, stage(progress, 0, 0.95))
     inputs = _with_score(inputs, others)
@@ -147,8 +153,10 @@ def _add_second_opinions(
 
 def _subsample(study: Study, seed: int) -> Integers:
     """The rows of randomly chosen clusters, with a value for every covariate among them."""
-    units, treated = study.units, int(study.treatment.sum())
-    rarest = min(treated, study.rows - treated, study.question.outcome.rarer(study.outcome))
+    units, smaller = study.units, np.bincount(study.treatment[study.observed_rows]).min()
+    rarest = max(min(smaller, study.question.outcome.rarer(study.measured[:, 0])), 1)
+    if study.causes > 1:
+        rarest = min(rarest, np.nansum(study.measured[:, 2]))
     count = units.max() + 1
     rate = max(SUBSAMPLE_ROWS / study.rows, SUBSAMPLE_RAREST / rarest, SUBSAMPLE_CLUSTERS / count)
     chosen = np.random.default_rng([seed, SUBSAMPLE_ROWS]).permutation(count) < rate * count

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from intact_models.arrays import Array, Floats, Mask
 from intact_models.question.measures import ANYTHING, Measure
+from intact_models.question.question import Question
 
 NORMAL_95 = 1.959963984540054
 
@@ -50,11 +51,21 @@ class Estimates(Intervals):
 
     cate_se: Floats | None = None
     """A forest's sampling error, as grf gives it. Unlike the interval, it leaves out bias."""
+    shapes: Floats | None = None
+    """Rows × causes × arms × times: curves from a method that has each patient's own, roughly."""
 
     @staticmethod
-    def of(*by_measure: Intervals, cate_se: Floats | None = None) -> "Estimates":
-        """Each measure's intervals are rows × quantities."""
-        return Estimates(np.concatenate([part.table[:, None] for part in by_measure], 1), cate_se)
+    def join(parts: Sequence["Estimates"]) -> "Estimates":
+        """Their rows, one after another."""
+        if len(parts) == 1:
+            return parts[0]
+        fields = zip(*(part._arrays for part in parts), strict=True)
+        joined: list[Any] = [None if own[0] is None else np.concatenate(own) for own in fields]
+        return Estimates(*joined)
+
+    @property
+    def _arrays(self) -> tuple[Any, ...]:
+        return self.table, self.cate_se, self.shapes
 
     def __len__(self) -> int:
         return len(self.table)
@@ -95,15 +106,12 @@ class Estimates(Intervals):
         return np.asarray(np.isfinite(self.table).all((1, 2, 3)))
 
     def take(self, rows: Array) -> "Estimates":
-        return Estimates(self.table[rows], None if self.cate_se is None else self.cate_se[rows])
+        taken: list[Any] = [None if array is None else array[rows] for array in self._arrays]
+        return Estimates(*taken)
 
     def among(self, others: "Estimates", own: Mask) -> "Estimates":
         """These estimates in the rows that are `own`, and the others in the rest."""
-        errors = None
-        if self.cate_se is not None and others.cate_se is not None:
-            errors = np.append(self.cate_se, others.cate_se)
-        both = Estimates(np.concatenate([self.table, others.table]), errors)
-        return both.take(np.argsort(np.argsort(~own, kind="stable")))
+        return Estimates.join([self, others]).take(np.argsort(np.argsort(~own, kind="stable")))
 
     def within(self, measures: Sequence[Measure]) -> "Estimates":
         """With no level or effect beyond what its measure allows."""
@@ -111,7 +119,7 @@ class Estimates(Intervals):
             return self
         arms = self._arms
         limits = np.array([[m.limits] * arms + [m.effect_limits] * (arms - 1) for m in measures])
-        return Estimates(self.table.clip(limits[..., :1], limits[..., 1:]), self.cate_se)
+        return Estimates(self.table.clip(limits[..., :1], limits[..., 1:]), *self._arrays[1:])
 
     def as_records(self) -> list[dict[str, object]]:
         """The first measure, under the API's names."""
@@ -125,4 +133,25 @@ class Estimates(Intervals):
                 "cate_interval": row[7:9],
             }
             for row in self.table[:, 0].reshape(-1, 9).tolist()
+        ]
+
+    def by_measure(self, question: Question) -> list[list[dict[str, object]]]:
+        """Every measure, as the API's `estimates`."""
+        outcome, labels = question.outcome, question.arms.labels
+        names = [
+            {"outcome": outcome.name, "measure": measure.name, "horizon": outcome.horizon}
+            for measure in question.measures
+        ]
+
+        def keyed(keys: Sequence[str], cells: list[list[float]]) -> dict[str, object]:
+            pairs = zip(keys, cells, strict=False)
+            return {key: {"estimate": cell[0], "interval": cell[1:]} for key, cell in pairs}
+
+        return [
+            [
+                name
+                | {"arms": keyed(labels, own), "effects": keyed(labels[1:], own[len(labels) :])}
+                for name, own in zip(names, row, strict=True)
+            ]
+            for row in self.table.tolist()
         ]

@@ -1,7 +1,7 @@
 """What each method's fit gives back. Every `values` is rows of encoded records."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -21,9 +21,13 @@ class Model(ABC):
     @abstractmethod
     def estimate(self, values: Floats) -> Estimates: ...
 
+    def levels(self, values: Floats) -> Floats:
+        """Rows × measures × arms, without intervals."""
+        return self.estimate(values).levels.value
+
     def outcomes(self, values: Floats) -> Floats:
-        """Rows × arms: μ0 and μ1, without intervals."""
-        return self.estimate(values).outcomes
+        """Rows × arms: μ0 and μ1."""
+        return self.levels(values)[:, 0]
 
     def effects(self, values: Floats) -> Floats:
         return np.diff(self.outcomes(values))[:, 0]
@@ -51,13 +55,26 @@ class Model(ABC):
 class HeldOut:
     """One model's predictions for each row, none of which used that row or its cluster."""
 
-    outcomes: Floats
-    """Rows × arms."""
+    levels: Floats
+    """Rows × measures × arms."""
     propensity: Floats | None = None
     folds: Integers | None = None
     """Where the predictions were made fold by fold."""
-    shrinkage: float = 0.0
-    """How far the effects were drawn to one effect for all, which had seen every row."""
+    shrinkages: tuple[float, ...] = ()
+    """How far each measure's effects were drawn to one effect for all, which had seen every row."""
+
+    def of_measure(self, measure: int) -> Self:
+        """With that measure first."""
+        return replace(self, levels=self.levels[:, measure:], shrinkages=self.shrinkages[measure:])
+
+    @property
+    def outcomes(self) -> Floats:
+        """Rows × arms, of the first measure. The properties below are of that measure too."""
+        return self.levels[:, 0]
+
+    @property
+    def shrinkage(self) -> float:
+        return self.shrinkages[0] if self.shrinkages else 0.0
 
     @property
     def cate(self) -> Floats:
@@ -81,8 +98,8 @@ class HeldOut:
             propensity = np.append(propensity, model.propensity(others))[order]
         if folds is not None:
             folds = np.pad(folds, (0, len(rest)), constant_values=folds.max() + 1)[order]
-        outcomes = np.vstack([self.outcomes, model.outcomes(others)])[order]
-        return HeldOut(outcomes, propensity, folds, self.shrinkage)
+        levels = np.concatenate([self.levels, model.levels(others)])[order]
+        return HeldOut(levels, propensity, folds, self.shrinkages)
 
 
 class Fit(NamedTuple):

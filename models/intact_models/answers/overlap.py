@@ -89,15 +89,19 @@ class OverlapFlags:
 
 
 def neighbourhoods(study: Study, scores: Floats) -> tuple[Floats, Integers, Floats, Floats]:
-    """The grid, its cells that have rows nearby, and each arm's count and weight near each."""
-    residuals = study.outcome - scores[np.arange(study.rows), study.treatment]
+    """The grid, its cells that have rows nearby, and each arm's count and weight near each.
+
+    Only the rows that have an outcome count.
+    """
+    outcome, observed = study.measured[:, 0], ~np.isnan(study.outcome)
+    residuals = outcome - scores[np.arange(study.rows), study.treatment]
     spread = np.subtract(*np.quantile(scores, [0.95, 0.05], 0)).max() / 3.29
-    side = max(CELL_WIDTH * spread, NOISE_WIDTH * residuals.std(), 1e-6 * study.outcome.std())
+    side = max(CELL_WIDTH * spread, NOISE_WIDTH * np.nanstd(residuals), 1e-6 * np.nanstd(outcome))
     grid = np.array([scores.mean(), side])
     own, places = np.unique(cells_of(scores, grid), return_inverse=True)
     cells, near = np.unique(np.add.outer(own, AROUND), return_inverse=True)
     totals = np.zeros((2, len(cells), 2))
-    for total, weights in zip(totals, (None, study.weights), strict=True):
+    for total, weights in zip(totals, (observed, observed * study.weights), strict=True):
         by_arm = np.bincount(2 * places + study.treatment, weights, 2 * len(own))
         np.add.at(total, near.reshape(len(own), -1), by_arm.reshape(-1, 1, 2))
     return grid, cells, totals[0], totals[1]

@@ -20,6 +20,7 @@ from intact_models.data.study import Study
 from intact_models.errors import DataError
 from intact_models.question.question import Question
 from intact_models.storage.checkpoint import require, require_array
+from intact_models.survival.timeline import Timeline
 
 AMBIGUOUS = -1
 
@@ -59,11 +60,14 @@ class PatientIndex:
 
     def to_arrays(self) -> dict[str, Array]:
         arrays = vars(self) | {"seen": self.seen.table, "cate_se": self.seen.cate_se}
+        arrays["shapes"] = self.seen.shapes
         arrays["prior"] = None if self.prior is None else self.prior.table
         return {name: array for name, array in arrays.items() if array is not None}
 
     @classmethod
-    def from_arrays(cls, arrays: dict[str, Array], question: Question) -> Self:
+    def from_arrays(
+        cls, arrays: dict[str, Array], question: Question, timeline: Timeline | None
+    ) -> Self:
         """Refuse a stored index whose arrays do not fit together."""
         entries, ids = len(arrays["keys"]), len(arrays["id_keys"])
         table = entries, len(question.measures), question.quantities, 3
@@ -73,6 +77,7 @@ class PatientIndex:
             ("seen", "float64", table),
             ("prior", "float64", table),
             ("cate_se", "float64", (entries,)),
+            ("shapes", "float16", (entries, *(timeline.curves.shape if timeline else ()))),
             ("flagged", "bool", (entries, len(FLAGS))),
             ("id_keys", "uint64", (ids,)),
             ("id_salt", "uint8", (32,)),
@@ -81,8 +86,10 @@ class PatientIndex:
             if name in arrays:
                 require_array(arrays[name], dtype, shape)
         require_array(arrays["id_entries"], "int64", (ids,), AMBIGUOUS, entries)
-        seen = Estimates(arrays.pop("seen"), arrays.pop("cate_se", None))
-        prior = Estimates(arrays.pop("prior")) if "prior" in arrays else None
+        seen = Estimates(
+            arrays.pop("seen"), arrays.pop("cate_se", None), arrays.pop("shapes", None)
+        )
+        prior = Estimates(arrays.pop("prior"), shapes=seen.shapes) if "prior" in arrays else None
         return cls(seen=seen, prior=prior, **arrays)
 
     def answers(

@@ -6,17 +6,23 @@ from typing import Any
 
 import numpy as np
 
+from intact_models.answers.curves import Curves
 from intact_models.answers.estimates import Estimates
 from intact_models.answers.flags import FLAGS
 from intact_models.answers.rarity import VALUE_FLAGS
 from intact_models.answers.verdict import Verdict, VerdictRule
 from intact_models.arrays import Array, Floats, Integers, Mask
+from intact_models.errors import DataError
+from intact_models.question.question import Question
+from intact_models.survival.timeline import Timeline
 
 
 @dataclass(frozen=True, kw_only=True)
 class Prediction(Estimates):
     """The answers for some records, in their order."""
 
+    question: Question
+    timeline: Timeline | None
     seen: Mask
     """The rows that were answered as training patients."""
     bases: tuple[str, str]
@@ -56,11 +62,20 @@ class Prediction(Estimates):
                     named.setdefault(row, {}).setdefault(flag, []).append(self.names[column])
         return named
 
+    @property
+    def curves(self) -> Curves:
+        """Each arm's risk over time, up to the horizon."""
+        if self.timeline is None:
+            raise DataError("no_curves", "curves", "Only a model of a time to event has curves.")
+        return Curves.of(self, self.timeline)
+
     def verdicts(self, rule: VerdictRule) -> list[Verdict]:
         unsupported = self.flagged[:, FLAGS.index("no_support")]
         return rule.verdicts(self.cate_interval.tolist(), unsupported.tolist())
 
-    def to_records(self, rule: VerdictRule | None = None) -> list[dict[str, Any]]:
+    def to_records(
+        self, rule: VerdictRule | None = None, curves: bool = False
+    ) -> list[dict[str, Any]]:
         """One JSON-ready object per row. A posterior answer has the prior's beside it."""
         records, seen = self.as_records(), self.seen.tolist()
         for record, known, flags in zip(records, seen, self.flags, strict=True):
@@ -75,9 +90,16 @@ class Prediction(Estimates):
             if rule.higher_is_better is not None:
                 for record, arm in zip(records, rule.favoured_arms(verdicts), strict=True):
                     record["favoured_arm"] = arm
+        further: dict[str, list[Any]] = {}
         if self.cate_se is not None:
-            for record, error in zip(records, self.cate_se.tolist(), strict=True):
-                record["cate_se"] = error
+            further["cate_se"] = self.cate_se.tolist()
+        if len(self.question.measures) > 1:
+            further["estimates"] = self.by_measure(self.question)
+        if curves:
+            further["curves"] = self.curves.as_records(self.question)
+        for name, column in further.items():
+            for record, value in zip(records, column, strict=True):
+                record[name] = value
         if self.prior is not None and self.own_effect is not None and any(seen):
             rows = self.seen.nonzero()[0]
             for row, prior in zip(rows.tolist(), self.prior.take(rows).as_records(), strict=True):

@@ -9,7 +9,7 @@ from intact_models.evidence.report import Report
 Verdict = Literal["higher", "lower", "unclear", "withheld"]
 """What treatment does to the outcome."""
 UNDERMINING = frozenset(
-    {"sample_size", "missing_outcomes", "overlap", "balance", "outcome_fit"}
+    {"sample_size", "missing_outcomes", "follow_up", "overlap", "balance", "outcome_fit"}
     | {"evaluation_average_effect", "no_report"}
 )
 """The warnings under which neither a patient's estimate nor the study's average can be trusted."""

@@ -12,7 +12,7 @@ from intact_models.data.frames import as_column, as_columns, check_indexes
 from intact_models.data.schema import Schema
 from intact_models.data.study import Study
 
-PER_ROW = "ids", "clusters", "weights", "propensity"
+PER_ROW = "ids", "clusters", "weights", "propensity", "event", "competing"
 
 
 class Accepted(NamedTuple):

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from intact_models.arrays import Array, Floats, Integers
+from intact_models.arrays import Array, Floats, Integers, Mask
 from intact_models.data.declarations import Declared, numbers_among
 from intact_models.data.extremes import Tally, count_outside, extreme
 from intact_models.data.frames import as_column, is_category, only_column
@@ -29,37 +29,40 @@ class StudyError(DataError):
         self.args = (self.faults,)
 
 
-def as_numbers(field: str, values: Any, rows: int) -> Floats:
-    """One finite number for each row. A single number stands for all."""
+def as_numbers(field: str, values: Any, rows: int, may_lack: bool = False) -> Floats:
+    """One finite number for each row, or NaN where it `may_lack` one. One number stands for all."""
     try:
-        numbers = np.asarray(only_column(values), dtype=np.float64)
+        values = only_column(values)
+        numbers = np.asarray(as_column(values) if hasattr(values, "isna") else values, np.float64)
     except (TypeError, ValueError):
         raise DataError("invalid_type", field, f"The {field} must be numeric.") from None
     if numbers.ndim == 0:
         numbers = np.full(rows, numbers)
     check_length(field, numbers, rows)
-    if unusable := int((~np.isfinite(numbers)).sum()):
-        message = f"The {field} must be a finite number in every row; in {unusable} it is not."
+    if unusable := int((np.isinf(numbers) if may_lack else ~np.isfinite(numbers)).sum()):
+        where = "wherever it is given" if may_lack else "in every row"
+        message = f"The {field} must be a finite number {where}; in {unusable} rows it is not."
         raise DataError("not_finite", field, message)
     return numbers
 
 
 def as_outcome(values: Any, rows: int, declared: Declared) -> Floats:
+    """With NaN where it is missing."""
     categorical = is_category(only_column(values))
     if declared.at_limit:
         reader = Covariate(name="outcome", type="numeric", unit=declared.unit, at_limit=True)
         values = reader.as_declared(as_column(values))
-    outcome = as_numbers("outcome", values, rows)
-    if lost := int(np.isin(outcome, numbers_among(declared.missing_codes)).sum()):
-        message = f"The outcome is missing in {lost} rows. Leave those rows out."
-        raise DataError("missing_value", "outcome", message)
-    if categorical and not is_zero_or_one(outcome):
+    outcome = as_numbers("outcome", values, rows, may_lack=True)
+    lost = np.isnan(outcome) | np.isin(outcome, numbers_among(declared.missing_codes))
+    if lost.all():
+        raise DataError("missing_value", "outcome", "The outcome is missing in every row.")
+    if categorical and not is_zero_or_one(outcome[~lost]):
         message = (
             "The outcome is categorical, and categories have no mean. Code it as 0 and 1, or make "
             "it numeric if its codes are amounts."
         )
         raise DataError("invalid_outcome", "outcome", message)
-    return outcome
+    return np.where(lost, np.nan, outcome)
 
 
 def check_length(field: str, column: Array, rows: int) -> None:
@@ -68,23 +71,27 @@ def check_length(field: str, column: Array, rows: int) -> None:
         raise DataError("invalid_shape", field, message)
 
 
-def check_arms(treatment: Floats, clusters: Integers | None, field: str) -> Iterator[DataError]:
-    """`field` is where the clusters came from."""
+def check_arms(
+    treatment: Floats, observed: Mask, clusters: Integers | None, field: str
+) -> Iterator[DataError]:
+    """Only the rows whose outcome was `observed` count. `field` is where the clusters came from."""
     if not is_zero_or_one(treatment):
         yield DataError("invalid_treatment", "treatment", "The treatment must be 0 or 1.")
         return
-    treated, controls = int(treatment.sum()), int((1 - treatment).sum())
+    arms = [(treatment == arm) & observed for arm in (0, 1)]
+    controls, treated = (int(rows.sum()) for rows in arms)
+    counted = "rows" if observed.all() else "rows with an outcome"
     if min(treated, controls) < MIN_ROWS_PER_ARM:
         message = (
-            f"Each arm needs at least {MIN_ROWS_PER_ARM} rows; "
+            f"Each arm needs at least {MIN_ROWS_PER_ARM} {counted}; "
             f"the study has {treated} treated and {controls} controls."
         )
         yield DataError("arm_too_small", "treatment", message)
     elif clusters is not None:
-        controls, treated = (len(np.unique(clusters[treatment == arm])) for arm in (0, 1))
+        controls, treated = (len(np.unique(clusters[rows])) for rows in arms)
         if min(treated, controls) < MIN_CLUSTERS_PER_ARM:
             message = (
-                f"Each arm needs rows from at least {MIN_CLUSTERS_PER_ARM} clusters; "
+                f"Each arm needs {counted} from at least {MIN_CLUSTERS_PER_ARM} clusters; "
                 f"the treated come from {treated} and the controls from {controls}."
             )
             yield DataError("too_few_clusters", field, message)
@@ -94,7 +101,7 @@ def check_outcome(outcome: Floats, kind: Outcome, declared: Declared) -> Iterato
     if outside := count_outside(outcome, declared.bounds):
         message = f"The outcome is outside its declared bounds in {outside} rows."
         yield DataError("out_of_range", "outcome", message)
-    elif (outcome == outcome[0]).all():
+    elif kind.horizon is None and (outcome == outcome[0]).all():
         message = f"The outcome is the same in all {len(outcome)} rows."
         yield DataError("constant_outcome", "outcome", message)
     else:

@@ -29,9 +29,10 @@ from intact_models.data.repeats import check_repeats
 from intact_models.data.schema import Covariate, Encoded, Schema
 from intact_models.data.small_counts import discreet
 from intact_models.data.spelling import as_label
+from intact_models.data.times import as_times, time_to_event
 from intact_models.errors import DataError
-from intact_models.question.outcomes import outcome_of
-from intact_models.question.question import Question
+from intact_models.question.outcomes import Outcome, TimeToEvent, outcome_of
+from intact_models.question.question import Arms, Question
 
 Declaring = Declared | Mapping[str, Any]
 T = TypeVar("T")
@@ -47,6 +48,9 @@ class Study:
     """Rows by covariates, as the schema encodes them."""
     treatment: Integers
     outcome: Floats
+    """NaN where it is missing. For a time to event, the time."""
+    status: Integers | None
+    """How each time ended: CENSORED, EVENT or COMPETING."""
     weights: Floats
     """Sampling weights with mean 1."""
     clusters: Integers | None
@@ -68,6 +72,9 @@ class Study:
         outcome: Any,
         *,
         outcome_type: str | None = None,
+        event: Any = None,
+        competing: Any = None,
+        horizon: float | None = None,
         ids: Any = None,
         clusters: Any = None,
         weights: Any = None,
@@ -76,19 +83,26 @@ class Study:
         declared: Mapping[str, Declaring] | None = None,
         declared_outcome: Declaring | None = None,
         real_repeats: bool = False,
+        outcome_name: str = "outcome",
+        arm_labels: tuple[str, ...] = Arms.labels,
     ) -> Self:
         """Check and encode training data, or raise a DataError that names every fault.
 
         `X` is a 2-D array, a data frame, a mapping of names to columns, or `Encoded` records.
-        `treatment` is 0 or 1.
+        `treatment` is 0 or 1. A row whose outcome is NaN or None stays in the study.
+        With `event`, the outcome is a time: `event` is 1 where it ended in the event, and
+        `competing` is 1 where it ended in another that rules the event out. Other times are
+        censored. Risks are those by the `horizon`.
         `outcome_type` is `continuous` or `binary`; unless it is given, an outcome of only 0 and 1
         is binary. Rows that share an id form a cluster, unless `clusters` says otherwise.
         `bounds` gives the values a numeric covariate may take.
         `declared` holds the fields of `Declared` for any covariate, and `declared_outcome` for
         the outcome. `real_repeats` says that equal rows are different patients.
+        `outcome_name` and `arm_labels`, the control's first, name things in answers and reports.
         """
         per_row = {"ids": ids, "clusters": clusters, "weights": weights, "propensity": propensity}
-        check_indexes(X, treatment=treatment, outcome=outcome, **per_row)
+        ends = {"event": event, "competing": competing}
+        check_indexes(X, treatment=treatment, outcome=outcome, **per_row, **ends)
         columns = X.columns if isinstance(X, Encoded) else as_columns(X)
         if not columns:
             raise DataError("no_covariates", "covariates", "A study needs at least one covariate.")
@@ -108,11 +122,19 @@ class Study:
         if clusters is not None:
             sites = _attempt(faults, _labels, "clusters", clusters, rows)
         groups = _number_groups(sites or labels)
+        status = None
+        if y is not None and any(part is not None for part in (event, competing, horizon)):
+            y, status = _attempt(faults, as_times, y, event, competing) or (None, None)
+        observed = np.ones(rows, bool) if y is None else ~np.isnan(y)
         if arms is not None:
-            faults += check_arms(arms, groups, "clusters" if sites else "ids")
+            faults += check_arms(arms, observed, groups, "clusters" if sites else "ids")
         if y is not None:
-            question = Question(outcome_of(y, outcome_type))
-            faults += check_outcome(y, question.outcome, of_outcome)
+            kind: Outcome | None
+            if status is None:
+                kind = outcome_of(y[observed], outcome_type, outcome_name)
+            else:
+                kind = _attempt(faults, time_to_event, outcome_name, horizon, y, status, arms)
+            faults += check_outcome(y[observed], kind or TimeToEvent(), of_outcome)
         if labels and sites:
             faults += check_nesting(labels, sites)
         faults += check_design(w, e)
@@ -124,24 +146,27 @@ class Study:
         schema, covariates, warnings = encoded
         keys = fingerprint_rows(covariates)
         if not real_repeats and not any(fault.field in ("ids", "clusters") for fault in faults):
-            faults += check_repeats(covariates, keys, arms, y, groups)
-        if faults or w is None:
+            seen = slice(None) if observed.all() else observed
+            units = None if groups is None else groups[seen]
+            faults += check_repeats(covariates[seen], keys[seen], arms[seen], y[seen], units)
+        if faults or w is None or kind is None:
             raise StudyError(faults)
 
-        order = np.lexsort((y, w, *(() if groups is None else (groups,)), arms, keys))
+        order = np.lexsort([by for by in (status, y, w, groups, arms, keys) if by is not None])
         return cls(
-            question=question,
+            question=Question(kind, Arms(tuple(arm_labels))),
             schema=schema,
             covariates=covariates[order],
             treatment=arms[order].astype(np.int64),
             outcome=y[order],
+            status=None if status is None else status[order],
             weights=w[order] / w[order].mean(),
             clusters=None if groups is None else groups[order],
             propensity=None if e is None else e[order],
             ids=None if labels is None else [labels[row] for row in order],
             keys=keys[order],
             source_rows=order,
-            warnings=[*warnings, *outcome_warnings(y)],
+            warnings=[*warnings, *(outcome_warnings(y[observed]) if status is None else ())],
         )
 
     @property
@@ -152,6 +177,25 @@ class Study:
     def units(self) -> Integers:
         """Each row's cluster, where a row that is independent is a cluster of its own."""
         return np.arange(self.rows) if self.clusters is None else self.clusters
+
+    @cached_property
+    def measured(self) -> Floats:
+        """Rows × measures, with NaN where the outcome is missing or was censored too soon."""
+        return self.question.outcome.measured(self.outcome, self.status)
+
+    @property
+    def causes(self) -> int:
+        """The ways in which a time can end, censoring aside. 0 for another kind of outcome."""
+        return len(self.question.measures) - 1
+
+    @cached_property
+    def observed_rows(self) -> Integers:
+        return np.flatnonzero(~np.isnan(self.outcome))
+
+    @property
+    def observed(self) -> Self:
+        """The study of the rows that have an outcome, censored or not."""
+        return self.take(self.observed_rows)
 
     def folds(self, count: int, seed: int) -> Integers:
         """Each row's fold, from 0. Clusters stay whole, and the arms are spread evenly.
@@ -183,6 +227,8 @@ class Study:
         arrays = self.treatment, self.outcome, self.weights, self.clusters, self.propensity
         for array in (self.keys, *arrays):
             digest.update(b"-" if array is None else array.tobytes())
+        if self.status is not None:
+            digest.update(np.append(self.status, self.question.outcome.horizon or 0.0).tobytes())
         return digest.hexdigest()
 
     @cached_property

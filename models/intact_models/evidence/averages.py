@@ -1,16 +1,17 @@
 """Average effects, and which of them the data can support."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from intact_models.answers.model import HeldOut
 from intact_models.answers.overlap import SCARCE
-from intact_models.arrays import Floats
+from intact_models.arrays import Floats, Mask
 from intact_models.data.small_counts import MIN_COUNT
 from intact_models.evidence.inference import effective_size
 from intact_models.evidence.report import AverageEffects
 from intact_models.evidence.scores import Scores
+from intact_models.survival.kaplan_meier import PseudoValues
 
 RARITY_LIMITS = ((SCARCE, 0.25), (0.04, 0.1))
 """An arm's chance as a fraction of its share of the study, and the largest share of an estimand's
@@ -20,7 +21,7 @@ GROUPS = {"ate": "patients", "att": "treated patients", "atc": "controls"}
 
 def average_effects(scores: Scores, model: HeldOut) -> AverageEffects:
     study, sampling, limits = scores.study, scores.sampling, scores.effect_limits
-    crude = _contrast([sampling.linearised(study.outcome, rows) for rows in scores.in_arm])
+    crude = _contrast([_crude_mean(scores, rows) for rows in scores.in_arm])
     fields: dict[str, Any] = {
         "crude": sampling.estimate(*crude, limits),
         "model_mean": sampling.average(model.cate),
@@ -30,36 +31,43 @@ def average_effects(scores: Scores, model: HeldOut) -> AverageEffects:
         reason = None if study.propensity is not None else _objection(scores, name, value)
         fields |= {name: None, f"{name}_reason": reason}
         if not reason:
-            bias0, bias1 = likely_biases(scores, name)
+            bias0, bias1 = (mean.bias for mean in arm_means(scores, name))
             fields[name] = sampling.estimate(value, influence, limits, bias1 - bias0)
     return AverageEffects(**fields)
 
 
-def arm_means(scores: Scores, estimand: str) -> list[tuple[float, Floats]]:
-    """Each arm's mean outcome over the estimand's patients, with its influence."""
-    patients, weights = _emphasis(scores, estimand)
-    means: list[tuple[float, Floats]] = []
-    for arm in 0, 1:
-        predicted = scores.sampling.linearised(scores.outcomes[:, arm], patients)
-        correction = scores.sampling.linearised(scores.residuals, weights[arm])
-        means.append((predicted[0] + correction[0], predicted[1] + correction[1]))
-    return means
-
-
-def likely_biases(scores: Scores, estimand: str) -> list[float]:
-    """How far the propensity's weights move each arm's mean residual.
+class Mean(NamedTuple):
+    value: float
+    influence: Floats
+    bias: float = 0.0
+    """How far the propensity's weights move the mean residual.
 
     That is confounding which the outcome model missed and the propensity caught. About as much
     again is taken to have escaped both, unless the propensity is known.
     """
-    if scores.study.propensity is not None:
-        return [0.0, 0.0]
 
-    def mean(weights: Floats) -> float:
-        return scores.sampling.linearised(scores.residuals, weights)[0]
 
-    weights = _emphasis(scores, estimand)[1]
-    return [mean(weights[arm]) - mean(scores.in_arm[arm]) for arm in (0, 1)]
+def arm_means(scores: Scores, estimand: str) -> list[Mean]:
+    """Each arm's mean outcome over the estimand's patients."""
+    return [arm_mean(scores, estimand, a, scores.outcomes[:, a], scores.residuals) for a in (0, 1)]
+
+
+def arm_mean(scores: Scores, estimand: str, arm: int, predicted: Floats, residuals: Floats) -> Mean:
+    """From every row's prediction for this arm, and the residuals of the rows in it."""
+    (patients, weights), mean = _emphasis(scores, estimand), scores.sampling.linearised
+    expected, correction = mean(predicted, patients), mean(residuals, weights[arm])
+    known = scores.study.propensity is not None
+    bias = 0.0 if known else correction[0] - mean(residuals, scores.in_arm[arm])[0]
+    return Mean(expected[0] + correction[0], expected[1] + correction[1], bias)
+
+
+def _crude_mean(scores: Scores, rows: Mask) -> Mean:
+    study, outcome = scores.study, np.nan_to_num(scores.known)
+    rows = rows & ~np.isnan(study.outcome)
+    if study.status is not None and (horizon := study.question.outcome.horizon):
+        pseudo = PseudoValues(study.outcome[rows], study.status[rows], study.weights[rows])
+        outcome[rows] = pseudo.of(outcome[rows], horizon)
+    return Mean(*scores.sampling.linearised(outcome, rows))
 
 
 def _emphasis(scores: Scores, estimand: str) -> tuple[Floats, Floats]:
@@ -76,9 +84,9 @@ def _emphasis(scores: Scores, estimand: str) -> tuple[Floats, Floats]:
     return 1.0 * scores.in_arm[arm], weights
 
 
-def _contrast(means: list[tuple[float, Floats]]) -> tuple[float, Floats]:
-    (mean0, influence0), (mean1, influence1) = means
-    return mean1 - mean0, influence1 - influence0
+def _contrast(means: list[Mean]) -> tuple[float, Floats]:
+    control, treated = means
+    return treated.value - control.value, treated.influence - control.influence
 
 
 def _effect(scores: Scores, estimand: str) -> tuple[float, Floats]:

@@ -2,15 +2,23 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 from scipy.special import ndtri
 
-from intact_models.data.small_counts import is_small
+from intact_models.evidence.follow_up_checks import (
+    Result,
+    competing_events,
+    follow_up,
+    missing_outcomes,
+)
 from intact_models.evidence.inputs import ReportInputs
 from intact_models.evidence.report import Check, Estimate, Report, Status
+from intact_models.evidence.scores import Scores
+from intact_models.evidence.units import difference, percent
 from intact_models.question.outcomes import OUTCOMES
 
 FEW_ROWS, VERY_FEW_ROWS, FEW_EVENTS, FEW_CLUSTERS = 100, 30, 25, 30
-MANY_MISSING, VERY_MANY_MISSING = 0.05, 0.2
+MANY_REFUSED = 0.05
 MIN_EQUIPOISE, MIN_COMPARABLE = 0.2, 0.95
 IMBALANCE, GROSS_IMBALANCE = 0.1, 0.25
 BIAS = 0.1
@@ -18,21 +26,23 @@ BIAS = 0.1
 SLOPES = (0.8, 1.25)
 SOME_SEEN, MOST_SEEN = 0.01, 0.5
 
-Result = tuple[Status, str]
 
-
-def run_checks(report: Report, inputs: ReportInputs) -> list[Check]:
+def run_checks(report: Report, inputs: ReportInputs, scores: Scores) -> list[Check]:
     return [
         Check(name=name, status=status, message=message)
-        for name, (status, message) in _results(report, inputs)
+        for name, (status, message) in _results(report, inputs, scores)
     ]
 
 
-def _results(report: Report, inputs: ReportInputs) -> Iterator[tuple[str, Result]]:
+def _results(report: Report, inputs: ReportInputs, scores: Scores) -> Iterator[tuple[str, Result]]:
     if inputs.frozen:
         yield "new_data", _new_data(inputs)
-    yield "sample_size", _sample_size(report)
-    yield "missing_outcomes", _missing_outcomes(report, inputs)
+    yield "sample_size", _sample_size(scores)
+    yield "missing_outcomes", missing_outcomes(report, scores)
+    if report.follow_up:
+        yield "follow_up", follow_up(report, scores)
+    if competing := competing_events(report):
+        yield "competing_events", competing
     yield "overlap", _overlap(report)
     yield "balance", _balance(report)
     yield "outcome_fit", _outcome_fit(report)
@@ -50,42 +60,27 @@ def _new_data(inputs: ReportInputs) -> Result:
     refused = sum(inputs.left_out.get("refused_by_model", ()))
     if inputs.share_seen > SOME_SEEN:
         return "fail" if inputs.share_seen > MOST_SEEN else "warn", (
-            f"{_percent(inputs.share_seen)} of the rows have the covariates of a training row. "
+            f"{percent(inputs.share_seen)} of the rows have the covariates of a training row. "
             "If they are the same patients, this report flatters the model."
         )
-    if (share := refused / (refused + inputs.study.rows)) > MANY_MISSING:
-        return "warn", f"The model refuses {_percent(share)} of the rows, which are left out."
+    if (share := refused / (refused + inputs.study.rows)) > MANY_REFUSED:
+        return "warn", f"The model refuses {percent(share)} of the rows, which are left out."
     return "pass", "The model answers nearly all rows, and recognises none or few from training."
 
 
-def _sample_size(report: Report) -> Result:
-    rows = report.rows
-    size = f"The study has {rows.treated:,} treated patients and {rows.control:,} controls"
-    if (smaller := min(rows.treated, rows.control)) < FEW_ROWS:
+def _sample_size(scores: Scores) -> Result:
+    study, observed = scores.study, scores.in_arm & ~np.isnan(scores.study.outcome)
+    control, treated = scores.in_arm.sum(1)
+    size = f"The study has {treated:,} treated patients and {control:,} controls"
+    if (smaller := observed.sum(1).min()) < FEW_ROWS:
         status: Status = "fail" if smaller < VERY_FEW_ROWS else "warn"
-        return status, f"{size}: few for telling patients' effects apart."
-    if rows.events:
-        arms = (rows.events.control, rows.control), (rows.events.treated, rows.treated)
-        if any(events is None or min(events, n - events) < FEW_EVENTS for events, n in arms):
-            return "warn", f"{size}, but an arm has under {FEW_EVENTS} events or non-events."
-    if rows.clusters is not None and rows.clusters < FEW_CLUSTERS:
-        return "warn", f"{size}, but only {rows.clusters} clusters, so intervals are rough."
+        few = "few" if smaller == min(control, treated) else "those with an outcome are few"
+        return status, f"{size}: {few} for telling patients' effects apart."
+    if min(study.question.outcome.rarer(scores.known[arm]) for arm in observed) < FEW_EVENTS:
+        return "warn", f"{size}, but an arm has under {FEW_EVENTS} events or non-events."
+    if (clusters := scores.sampling.units) < FEW_CLUSTERS:
+        return "warn", f"{size}, but only {clusters} clusters, so intervals are rough."
     return "pass", f"{size}."
-
-
-def _missing_outcomes(report: Report, inputs: ReportInputs) -> Result:
-    if (p_value := report.rows.missing_outcome_p_value) is None:
-        return "pass", "No patient in either arm lacks an outcome."
-    lost = inputs.left_out["missing_outcome"]
-    share = sum(lost) / (sum(lost) + report.rows.used)
-    amount = (
-        "Some outcomes are" if any(map(is_small, lost)) else f"{_percent(share)} of outcomes are"
-    )
-    status: Status = "fail" if share > VERY_MANY_MISSING else "warn"
-    if p_value < 0.05:
-        return status, f"{amount} missing, more in one arm (p = {p_value:.2g}): a risk of bias."
-    message = f"{amount} missing, with no clear difference between the arms."
-    return status if share > MANY_MISSING else "pass", message
 
 
 def _overlap(report: Report) -> Result:
@@ -175,11 +170,4 @@ def _outside(estimate: Estimate, low: float, high: float) -> bool:
 
 
 def _difference(report: Report, *ends: float) -> str:
-    """One difference in the outcome, or a range of them."""
-    measure = OUTCOMES[report.outcome_type].measure
-    sizes = " to ".join(f"{float(f'{measure.factor * end:.3g}'):,g}" for end in ends)
-    return f"{sizes} {measure.difference_unit}".strip()
-
-
-def _percent(share: float) -> str:
-    return f"{share:.0%}" if share >= 0.01 else "Under 1%"
+    return difference(OUTCOMES[report.outcome_type].measure, *ends)

@@ -1,5 +1,7 @@
 """Who is in the study: rows in and left out, and the baseline table."""
 
+from typing import NamedTuple
+
 import numpy as np
 import scipy
 
@@ -12,20 +14,41 @@ from intact_models.evidence.report import ArmCounts, ArmSummary, BaselineRow, Le
 from intact_models.evidence.terms import Term
 
 
+class Endings(NamedTuple):
+    """What became of one arm's patients, by the horizon if there is one. They add up to the arm."""
+
+    events: int | None
+    competing: int | None
+    censored: int | None
+    reached: int | None
+    missing: int | None
+
+
+def endings(study: Study, arm: int) -> Endings:
+    rows = study.treatment == arm
+    known, missing = study.measured[rows], int(np.isnan(study.outcome[rows]).sum())
+    events = study.question.outcome.events(known[:, 0]) or 0
+    competing, unknown = int(np.nansum(known[:, 2:])), int(np.isnan(known[:, 0]).sum())
+    reached = len(known) - events - competing - unknown
+    return Endings(*suppress([events, competing, unknown - missing, reached, missing]))
+
+
 def count_rows(study: Study, left_out: LeftOutRows) -> Rows:
-    used = np.bincount(study.treatment).tolist()
-    lost = left_out.get("missing_outcome", (0, 0, 0))[:2]
-    p_value = float(scipy.stats.fisher_exact([used, lost]).pvalue) if any(lost) else None
+    used = np.bincount(study.treatment)
+    lost = used - np.bincount(study.treatment[study.observed_rows])
+    p_value = float(scipy.stats.fisher_exact([used - lost, lost]).pvalue) if any(lost) else None
     if p_value is not None and any(map(is_small, lost)):
         p_value = float(f"{p_value:.1g}")  # more digits would give the counts away
-    kind, outcomes = study.question.outcome, [study.outcome[study.treatment == a] for a in (0, 1)]
-    control, treated = (None if kind.tells_few(y) else kind.events(y) for y in outcomes)
+    control, treated = endings(study, 0), endings(study, 1)
+    has_events = study.question.outcome.events(study.measured[:, 0])
+    missing = ArmCounts(control=control.missing, treated=treated.missing)
     return Rows(
         used=study.rows,
         control=used[0],
         treated=used[1],
         clusters=None if study.clusters is None else int(study.clusters.max()) + 1,
-        events=ArmCounts(control=control, treated=treated) if kind.events(study.outcome) else None,
+        events=ArmCounts(control=control.events, treated=treated.events) if has_events else None,
+        missing_outcome=missing if any(lost) else None,
         left_out=[
             LeftOut(reason=reason, control=shown(c), treated=shown(t), unknown=shown(unknown))
             for reason, (c, t, unknown) in left_out.items()

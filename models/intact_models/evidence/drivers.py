@@ -17,7 +17,7 @@ MAX_TERMS, ROWS_PER_TERM = 20, 15
 
 
 def describe_drivers(inputs: ReportInputs, scores: Scores, rows: Mask) -> Drivers:
-    names, spreads = inputs.names, _spreads(inputs)
+    names, spreads = inputs.names, _spreads(inputs, scores.outcome)
     order = np.argsort(-spreads, kind="stable").tolist()
     shares = spreads**2 / ((spreads**2).sum() or 1)
     importance = [
@@ -30,7 +30,7 @@ def describe_drivers(inputs: ReportInputs, scores: Scores, rows: Mask) -> Driver
     return Drivers(importance=importance, projection=projection, projection_selected=selected)
 
 
-def _spreads(inputs: ReportInputs) -> Floats:
+def _spreads(inputs: ReportInputs, outcome: Floats) -> Floats:
     """Jansen's total effect: from how predictions move when one value is another patient's."""
     study = inputs.study
     columns = len(inputs.names)
@@ -43,7 +43,7 @@ def _spreads(inputs: ReportInputs) -> Floats:
     for j in range(columns):
         changed = patients.copy()
         changed[:, j] = donors[:, j]
-        if varies(change := inputs.effect(changed) - before, study.outcome):
+        if varies(change := inputs.effect(changed) - before, outcome):
             spreads[j] = np.sqrt((change**2).mean() / 2)
     return spreads
 

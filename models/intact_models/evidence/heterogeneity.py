@@ -7,7 +7,6 @@ import numpy as np
 from intact_models.answers.model import HeldOut
 from intact_models.arrays import Floats, Integers, Mask
 from intact_models.data.small_counts import MIN_COUNT
-from intact_models.data.study import Study
 from intact_models.evidence.disclosure import histogram, quantile_groups, round_edges
 from intact_models.evidence.inference import varies
 from intact_models.evidence.inputs import ReportInputs
@@ -40,11 +39,11 @@ def describe_heterogeneity(inputs: ReportInputs, scores: Scores, rows: Mask) -> 
     inflation = 2.0 if p_value >= LEVEL and not inputs.frozen else 1.0
     of_ranks = replace(scores.sampling, inflation=inflation)
     potential = scores.potential_outcomes(rows)
-    effects, predicted = potential[1] - potential[0], for_ranking(model, study)
-    if not varies(predicted, study.outcome):
+    effects, predicted = potential[1] - potential[0], for_ranking(model, scores)
+    if not varies(predicted, scores.outcome):
         predicted = np.full(study.rows, predicted.mean())
     losses = _losses(inputs, scores)
-    edges = round_edges(model.cate, 0.01 * study.outcome.std())
+    edges = round_edges(model.cate, 0.01 * scores.outcome.std())
     return Heterogeneity(
         detected=p_value < LEVEL,
         p_value=p_value,
@@ -70,14 +69,15 @@ def heterogeneity_p_value(inputs: ReportInputs, scores: Scores) -> float:
     return 1.0 if slope is None else scores.sampling.p_above_zero(slope)
 
 
-def for_ranking(model: HeldOut, study: Study) -> Floats:
+def for_ranking(model: HeldOut, scores: Scores) -> Floats:
     """Held-out effects, less the shift that leaving a row out gives to the effect of everyone.
 
     That shift opposes the row's own outcome, so a nearly flat model would rank backwards by it.
     """
     if (e := model.propensity) is None:
         return model.comparable_cate
-    outcome = study.outcome - model.outcomes[:, 0] - e * model.cate
+    study = scores.study
+    outcome = scores.outcome - model.outcomes[:, 0] - e * model.cate
     shifts = _constant_without(study.units, study.treatment - e, outcome, study.weights)
     return model.cate - (1 - model.shrinkage) * (shifts - shifts.mean())  # type: ignore[no-any-return]
 
@@ -90,7 +90,7 @@ def _constant_without(groups: Integers, arm: Floats, outcome: Floats, weights: F
 
 
 def calibration_slope(scores: Scores, predicted: Floats) -> Estimate | None:
-    if not varies(predicted, scores.study.outcome):
+    if not varies(predicted, scores.outcome):
         return None
     arm, outcome = scores.centred
     columns = np.column_stack([arm, arm * (predicted - predicted.mean())])
@@ -137,7 +137,7 @@ def _policy(scores: Scores, rows: Mask, cate: Floats, higher_is_better: bool) ->
     sampling, sign = scores.sampling[rows], 1 if higher_is_better else -1
     treat, (none, everyone) = sign * cate > 0, scores.potential_outcomes(rows)
     chosen = np.where(treat, everyone, none)
-    limits = scores.study.question.outcome.measure.limits
+    limits = scores.measure.limits
     return Policy(
         share_treated=round(sampling.average(treat), 2),
         by_model=sampling.mean(chosen, limits),

@@ -1,7 +1,7 @@
 """What a report is made from. These arrays are patient data, and are never stored."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 from intact_models.answers.contributions import Effect
 from intact_models.answers.model import HeldOut
@@ -44,3 +44,14 @@ class ReportInputs:
     @property
     def model(self) -> HeldOut:
         return self.frozen or self.fits[self.method]
+
+    def of_measure(self, place: int) -> Self:
+        """With that measure first in every prediction, and with its own direction of benefit."""
+        return replace(
+            self,
+            fits={name: fit.of_measure(place) for name, fit in self.fits.items()},
+            frozen=self.frozen and self.frozen.of_measure(place),
+            higher_is_better=self.study.question.measures[place].higher_is_better(
+                self.higher_is_better
+            ),
+        )

@@ -60,7 +60,7 @@ def _by_score(scores: Scores, score: Floats, scarce: Integers) -> Comparability:
     near = masses[cells.searchsorted(cells_of(score, grid))]
     comparable = (scarce < 0) | ScoreGrid.build(scores.study, score).holds(score, scarce)
     return Comparability(
-        coefficient=_coefficient(scores, near[:, 1] / near.sum(1)),
+        coefficient=_coefficient(scores, (near[:, 1] + 1e-300) / (near.sum(1) + 1e-290)),
         share_comparable=_share(scores, comparable),
     )
 

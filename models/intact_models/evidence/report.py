@@ -50,7 +50,10 @@ class Rows(Part):
     control: int
     treated: int
     clusters: int | None
-    events: ArmCounts | None = Field(description="For a binary outcome.")
+    events: ArmCounts | None = Field(description="For a binary outcome, or by a time's horizon.")
+    missing_outcome: ArmCounts | None = Field(
+        None, description="Those of the rows used that lack an outcome. Null where none does."
+    )
     left_out: list[LeftOut]
     missing_outcome_p_value: float | None = Field(
         description="Fisher's test that outcomes are missing as often in both arms."
@@ -113,7 +116,9 @@ class Overlap(Part):
 class AverageEffects(Part):
     """Doubly robust estimates. One that the data cannot support is null, with its reason."""
 
-    crude: Estimate = Field(description="The difference of the arms' means, unadjusted.")
+    crude: Estimate = Field(
+        description="The unadjusted difference of the arms' means; for a time, Kaplan-Meier's."
+    )
     ate: Estimate | None = Field(description="Over all patients.")
     ate_reason: str | None
     att: Estimate | None = Field(description="Over the treated.")
@@ -227,7 +232,7 @@ NO_DRIVERS = Drivers(importance=[], projection=[], projection_selected=False)
 class ArmFit(Part):
     rmse: float
     r_squared: float | None
-    brier: float | None = Field(description="For a binary outcome.")
+    brier: float | None = Field(description="For a risk.")
     bias: Estimate | None = Field(description="The mean of predicted less observed.")
     calibration_slope: Estimate | None = Field(description="1 is ideal.")
     calibration: list[Group]
@@ -262,6 +267,60 @@ class Sensitivity(Part):
     explanation: str = Field(description="Empty for a trial with a known propensity.")
 
 
+class TippingPoint(Part):
+    """How far outcomes that are missing, or censored before the horizon, would have to lie from
+    those of like patients for the ATE to be 0."""
+
+    shift: float = Field(description="In both arms at once, in opposite directions.")
+    shift_for_interval: float = Field(description="Enough to bring the interval to no effect.")
+    control_alone: float | None = Field(description="Signed. Null if that arm has none unknown.")
+    treated_alone: float | None
+    explanation: str
+
+
+class RiskCurve(Part):
+    """One arm's risk by each time. A point is null where it would reveal a small count."""
+
+    measure: str = Field(description="`risk` or `competing_risk`.")
+    crude: list[Estimate | None] = Field(
+        description="Kaplan-Meier's, or with competing events Aalen-Johansen's."
+    )
+    adjusted: list[Estimate | None] | None = Field(
+        description="Doubly robust, had all patients been in this arm. Null without an ATE."
+    )
+
+
+class ArmFollowUp(Part):
+    """The counts are of what happened by the horizon."""
+
+    arm: str
+    events: Count
+    competing_events: Count
+    censored: Count
+    share_followed: float = Field(
+        description="Kaplan-Meier's chance of not being censored before the horizon."
+    )
+    at_risk: list[Count] = Field(description="At each of `at_risk_times`.")
+    curves: list[RiskCurve]
+
+
+class FollowUp(Part):
+    horizon: float
+    times: list[float] = Field(description="Those of the curves.")
+    at_risk_times: list[float]
+    arms: list[ArmFollowUp] = Field(description="The control first.")
+
+
+class Comparison(Part):
+    """One arm against the control, in one measure of one outcome."""
+
+    outcome: str
+    measure: str
+    arm: str
+    average_effects: AverageEffects
+    heterogeneity: Heterogeneity
+
+
 class SecondOpinion(Part):
     method: str
     rows: int = Field(description="It was fitted to this many; a large study gives a subsample.")
@@ -289,6 +348,11 @@ class Report(Part):
     drivers: Drivers
     fit: Fit
     sensitivity: Sensitivity | None
+    tipping_point: TippingPoint | None = Field(None, description="Where outcomes are unknown.")
+    follow_up: FollowUp | None = Field(None, description="For a time to event.")
+    comparisons: list[Comparison] = Field(
+        [], description="The first is that of `average_effects` and `heterogeneity`."
+    )
     assumptions: list[str]
     format_version: int = FORMAT_VERSION
 

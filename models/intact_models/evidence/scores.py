@@ -14,7 +14,8 @@ from intact_models.data.study import Study
 from intact_models.evidence.inference import Sampling
 from intact_models.evidence.logistic import logistic_propensities, sharpened
 from intact_models.evidence.terms import terms_by_covariate
-from intact_models.question.measures import Limits
+from intact_models.observation.corrected import Corrected
+from intact_models.question.measures import ANYTHING, Limits, Measure
 from intact_models.stacking import stacking_weights
 
 FLOOR = 0.02
@@ -26,24 +27,43 @@ class Scores:
     study: Study
     sampling: Sampling
     propensity: Floats
-    outcomes: Floats
-    """Rows × arms."""
+    corrected: Corrected
+    fits: Sequence[HeldOut]
+    place: int = 0
+    """That of its measure among the study's."""
 
     @classmethod
-    def build(cls, study: Study, fits: Sequence[HeldOut], seed: int) -> Self:
-        arm, rows = study.treatment, np.arange(study.rows)
-        propensity = study.propensity
+    def build(cls, study: Study, corrected: Corrected, fits: Sequence[HeldOut], seed: int) -> Self:
+        arm, propensity = study.treatment, study.propensity
         if propensity is None:
             candidates = [fit.propensity for fit in fits if fit.propensity is not None]
             candidates += logistic_propensities(study, seed)
             candidates.append(np.full(study.rows, np.average(arm, weights=study.weights)))
             shares = stacking_weights(np.array(candidates) - arm, study.weights)
             propensity = sharpened(study, shares @ candidates)
-        errors = np.array([fit.outcomes[rows, arm] - study.outcome for fit in fits])
-        outcomes = np.tensordot(
-            stacking_weights(errors, study.weights), [fit.outcomes for fit in fits], 1
-        )
-        return cls(study, Sampling(study.weights, study.clusters), propensity, outcomes)
+        return cls(study, Sampling(study.weights, study.clusters), propensity, corrected, fits)
+
+    @property
+    def measure(self) -> Measure:
+        return self.study.question.measures[self.place]
+
+    @property
+    def outcome(self) -> Floats:
+        """Every row's, corrected for censoring and dropout."""
+        return self.corrected.outcomes[:, self.place]
+
+    @property
+    def known(self) -> Floats:
+        """As it was seen, and NaN where it was not."""
+        return self.study.measured[:, self.place]
+
+    @cached_property
+    def outcomes(self) -> Floats:
+        """Rows × arms: the blend of the fits' predictions."""
+        study = self.study
+        predicted = np.array([fit.levels[:, self.place] for fit in self.fits])
+        errors = predicted[:, np.arange(study.rows), study.treatment] - self.outcome
+        return np.tensordot(stacking_weights(errors, study.weights), predicted, 1)
 
     @cached_property
     def share(self) -> float:
@@ -79,18 +99,20 @@ class Scores:
     @cached_property
     def residuals(self) -> Floats:
         """The outcome less its prediction for the row's own arm."""
-        return self.study.outcome - self.outcomes[np.arange(self.study.rows), self.study.treatment]
+        return self.outcome - self.outcomes[np.arange(self.study.rows), self.study.treatment]
 
     @cached_property
     def centred(self) -> tuple[Floats, Floats]:
         """Robinson's residuals: the treatment and the outcome, each less its expectation."""
         e, (mu0, mu1) = self.propensity, self.outcomes.T
-        return self.study.treatment - e, self.study.outcome - mu0 - e * (mu1 - mu0)
+        return self.study.treatment - e, self.outcome - mu0 - e * (mu1 - mu0)
 
     @cached_property
     def effect_limits(self) -> Limits:
         """No average effect can be larger than the outcome's range."""
-        width = float(np.ptp(self.study.outcome))
+        if self.measure.limits != ANYTHING:
+            return self.measure.effect_limits
+        width = float(np.nanmax(self.known) - np.nanmin(self.known))
         return -width, width
 
     def potential_outcomes(self, rows: Mask) -> Floats:

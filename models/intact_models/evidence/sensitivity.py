@@ -1,12 +1,13 @@
 """What hidden confounding would have to be like, and what every estimate assumes."""
 
 import math
+from collections.abc import Iterator
 from typing import Literal
 
 import numpy as np
 
 from intact_models.data.study import Study
-from intact_models.evidence.averages import arm_means, likely_biases
+from intact_models.evidence.averages import arm_means
 from intact_models.evidence.report import AverageEffects, Estimate, Sensitivity
 from intact_models.evidence.scores import Scores
 
@@ -16,7 +17,7 @@ NOT_REMOVED = "Neither method removes hidden confounding."
 def describe_sensitivity(scores: Scores, effects: AverageEffects) -> Sensitivity | None:
     if effects.overlap is None:
         return None
-    has_events = scores.study.question.outcome.events(scores.study.outcome)
+    has_events = scores.study.question.outcome.events(scores.known)
     ratio = _e_value(scores, "ate" if effects.ate else "overlap") if has_events else None
     found = ratio or _robustness_value(scores, effects.overlap)
     return explained(found, randomised=scores.study.propensity is not None)
@@ -66,18 +67,32 @@ def assumptions(study: Study) -> list[str]:
         "Every covariate was fixed before treatment began.",
         "Patients like each one could have had either arm. Where they did not, the VAE assumes "
         "that patients with the same prognostic score respond alike.",
-        "The outcome is complete, not a censored time, and rows that lack it are like the others.",
+        *_of_observation(study),
         f"{independent} are independent, and nobody's treatment changes another's outcome.",
         "New patients, and the care that they get, resemble those of this study.",
     ]
 
 
+def _of_observation(study: Study) -> Iterator[str]:
+    if study.status is None:
+        yield "The outcome is not a censored time."
+    else:
+        yield (
+            "Given the covariates and the arm, being censored says nothing of what would have "
+            "happened later. The data cannot show this."
+        )
+    if len(study.observed_rows) < study.rows:
+        yield (
+            "Given the covariates and the arm, patients without an outcome fared like the others. "
+            "The data cannot show this."
+        )
+
+
 def _e_value(scores: Scores, estimand: Literal["ate", "overlap"]) -> Sensitivity | None:
-    (risk0, influence0), (risk1, influence1) = arm_means(scores, estimand)
-    events = scores.in_arm @ scores.study.outcome
+    (risk0, influence0, bias0), (risk1, influence1, bias1) = arm_means(scores, estimand)
+    events = scores.in_arm @ np.nan_to_num(scores.known)
     if min(risk0, risk1, *events) <= 0:
         return None
-    bias0, bias1 = likely_biases(scores, estimand)
     influence, bias = influence1 / risk1 - influence0 / risk0, bias1 / risk1 - bias0 / risk0
     low, high = scores.sampling.estimate(math.log(risk1 / risk0), influence, bias=bias).interval
     value = e_value(risk1 / risk0)

@@ -15,13 +15,16 @@ from intact_models.forest.bagging import MAX_SPLITTING_ROWS, grow_forest
 from intact_models.forest.bias import FOLDS, BoostedTrees
 from intact_models.forest.binning import Binning
 from intact_models.forest.estimating import estimate
+from intact_models.forest.measure import MeasureForests, combine
 from intact_models.forest.merging import merge_small_leaves
-from intact_models.forest.model import FORESTS, ForestModel, combine
+from intact_models.forest.model import ForestModel
 from intact_models.forest.options import ForestOptions
 from intact_models.forest.splitting import MAX_ROWS, Rules, Sample
 from intact_models.forest.trees import Trees
 from intact_models.forest.tuning import Shrinkage, Target, choose_rules
+from intact_models.observation.corrected import Corrected
 
+FORESTS = ("outcome", "propensity", "effect")
 GRF_NODE_SIZE, DRAFT_TREES = 5, 200
 MIN_TREATMENT_VARIANCE = 1e-3
 """The least share of the treatment's variance that the covariates must leave unexplained."""
@@ -59,67 +62,81 @@ class CausalForest(Estimator[ForestOptions]):
     def importance_(self) -> dict[str, float]:
         """Each covariate's share of the effect forest's top splits."""
         self._check_fitted()
-        sources, trees = self.model_.binning.sources, self.model_.forests.get("effect")
+        sources, trees = self.model_.binning.sources, self.model_.measures[0].forests.get("effect")
         shares = np.bincount(sources, trees.importance(len(sources)) if trees else 0.0 * sources)
         return dict(zip(self.schema_.names, shares.tolist(), strict=True))
 
     def _fit(self, study: Study, progress: Progress) -> Fit:
+        """Each measure gets forests of its own, on outcomes corrected for censoring and dropout."""
         rng = np.random.default_rng([self.seed, len(FORESTS)])
         binning, known = Binning.fit(study.schema, study.covariates, rng), study.propensity
-        centre, scale = units = np.array([study.outcome.mean(), study.outcome.std()])
-        y, arm = (study.outcome - centre) / scale, study.treatment.astype(float)
+        arm, codes = study.treatment.astype(float), binning.codes(study.covariates)
         shares = np.array([np.average(a, 0, study.weights) for a in (arm, known) if a is not None])
-        self.model_ = model = ForestModel(self.options, study.question, binning, units, shares)
-        codes = binning.codes(study.covariates)
-
-        def grow(name: str, outcome: Floats, treatment: Floats, start: float, end: float) -> Floats:
-            sample = Sample(codes, outcome, treatment, study.weights)
-            target = Target(sample, study.units, name == "effect")
-            return self._grow(name, target, stage(progress, start, end))
-
-        outcome = grow("outcome", y, arm, 0.0, 0.2)
+        self.model_ = model = ForestModel(self.options, study.question, binning, shares)
         if known is None or np.ptp(known) > 0:
-            propensity = grow("propensity", arm if known is None else known, arm, 0.2, 0.4)
+            sample = Sample(codes, arm if known is None else known, arm, study.weights)
+            target = Target(sample, study.units, causal=False)
+            model.assignment, _, treated = self._grow("propensity", target, stage(progress, 0, 0.2))
         else:
-            propensity = model.ask("propensity", codes)
-        e = np.clip(propensity[0], 0, 1) if known is None else known
+            treated = model.share_treated(codes)
+        e = np.clip(treated[0], 0, 1) if known is None else known
         if np.var(arm - e) < MIN_TREATMENT_VARIANCE * np.var(arm):
             raise FitError(
                 "The covariates determine the treatment, so no treated patient has a comparable "
                 "control. Leave out any covariate that records the treatment or follows from it."
             )
-        effect = grow("effect", y - outcome[0], arm - e, 0.4, 0.9)
-        values, variances = combine(outcome, propensity, effect)
-        sample, folds = Sample(codes, y, arm, study.weights), study.folds(FOLDS, self.seed)
-        model.boosted = BoostedTrees.fit(sample, folds, values, [self.seed, len(FORESTS) + 1])
-        bag = model.finish(codes, values, variances)
+        outcomes, found = Corrected.of(study, self.seed).outcomes.T, []
+        steps = np.linspace(0.2, 1, len(outcomes) + 1)
+        for m, (measure, y) in enumerate(zip(study.question.measures, outcomes, strict=True)):
+            model.measures.append(MeasureForests(measure, np.array([y.mean(), y.std() or 1])))
+            sample, part = Sample(codes, y, arm, study.weights), stage(progress, *steps[m : m + 2])
+            found.append(self._fit_measure(study, sample, treated, e, part))
+        bag, expected = model.together([own for own, _ in found]), found[0][1]
         assert bag.cate_se is not None
-        expected = centre + scale * outcome[0]
         self.out_of_bag_ = OutOfBag(expected, e, bag.mu0, bag.mu1, bag.cate, bag.cate_se)
         progress(1.0)
-        held_out = HeldOut(bag.outcomes, e, shrinkage=model.shrinkages["effect"].amount)
+        shrinkages = tuple(own.shrinkages["effect"].amount for own in model.measures)
         seen = Estimates(study.pattern_means(bag.table), study.pattern_means(bag.cate_se))
-        return Fit(model, self.metrics_, held_out, seen)
+        return Fit(model, self.metrics_, HeldOut(bag.levels.value, e, None, shrinkages), seen)
 
-    def _grow(self, name: str, target: Target, progress: Progress) -> Floats:
-        """Grow one of the forests, and give its estimates and variances out of bag."""
+    def _fit_measure(
+        self, study: Study, sample: Sample, treated: Floats, e: Floats, progress: Progress
+    ) -> tuple[Estimates, Floats]:
+        """Fill in the model's last measure. Gives its answers and expected outcomes, out of bag."""
+        own = self.model_.measures[-1]
+        (centre, scale), arm = own.units, sample.treatment
+        sample = sample._replace(outcome=(sample.outcome - centre) / scale)
+
+        def grow(name: str, outcome: Floats, treatment: Floats, start: float, end: float) -> Floats:
+            centred = sample._replace(outcome=outcome, treatment=treatment)
+            target = Target(centred, study.units, name == "effect")
+            trees, rules, found = self._grow(name, target, stage(progress, start, end))
+            given = self.options.shrinkage
+            given = given if target.causal or given == "auto" else 0.0
+            own.shrinkages[name] = shrinkage = Shrinkage.fit(target, found[0], given)
+            if target.causal and len(self.model_.measures) == 1:
+                self._measure(trees, rules, shrinkage)
+            if shrinkage.amount != 1:
+                own.forests[name] = trees
+            return shrinkage.apply(found)
+
+        outcome = grow("outcome", sample.outcome, arm, 0.0, 0.25)
+        effect = grow("effect", sample.outcome - outcome[0], arm - e, 0.25, 0.9)
+        values, variances = combine(outcome, treated, effect)
+        folds = study.folds(FOLDS, self.seed)
+        own.boosted = BoostedTrees.fit(sample, folds, values, [self.seed, len(FORESTS) + 1])
+        return own.finish(sample.codes, values, variances), centre + scale * outcome[0]
+
+    def _grow(self, name: str, target: Target, progress: Progress) -> tuple[Trees, Rules, Floats]:
+        """One of the forests, its rules, and its estimates and variances out of bag."""
         options, seed = self.options, (self.seed, FORESTS.index(name))
         rules, tuned = self._rules(target), options.shrinkage == "auto" and name != "propensity"
         if options.min_node_size == "auto" if target.causal else tuned:
             rules = choose_rules(target, rules, seed)
         count = options.trees if target.causal else max(options.trees // 4, 50)
         trees, halves = grow_forest(target.sample, target.clusters, rules, count, seed, progress)
-        self.model_.forests[name] = trees = merge_small_leaves(trees) if tuned else trees
-        found = estimate(trees, target.sample.codes, halves)
-        if name == "propensity":
-            return found
-        given = options.shrinkage if target.causal else "auto" if tuned else 0.0
-        self.model_.shrinkages[name] = shrinkage = Shrinkage.fit(target, found[0], given)
-        if target.causal:
-            self._measure(trees, rules, shrinkage)
-        if shrinkage.amount == 1:
-            del self.model_.forests[name]
-        return shrinkage.apply(found)
+        trees = merge_small_leaves(trees) if tuned else trees
+        return trees, rules, estimate(trees, target.sample.codes, halves)
 
     def _rules(self, target: Target) -> Rules:
         options, (rows, columns) = self.options, target.sample.codes.shape

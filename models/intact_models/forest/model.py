@@ -1,6 +1,8 @@
 """A fitted forest: its trees, and the answers that they give."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from operator import is_
 from typing import Any, Self
 
 import numpy as np
@@ -8,20 +10,14 @@ import numpy as np
 from intact_models.answers.estimates import Estimates, Intervals
 from intact_models.answers.model import Model
 from intact_models.arrays import Array, Floats, Integers
-from intact_models.forest.bias import BoostedTrees
 from intact_models.forest.binning import Binning
 from intact_models.forest.estimating import estimate
+from intact_models.forest.measure import MeasureForests
 from intact_models.forest.merging import merge_small_leaves
 from intact_models.forest.options import ForestOptions
 from intact_models.forest.trees import Trees
-from intact_models.forest.tuning import Shrinkage
-from intact_models.question.measures import ANYTHING
-from intact_models.question.question import Question
+from intact_models.question.question import Question, with_effects
 from intact_models.storage.checkpoint import nested, require, require_array, within
-
-FORESTS = ("outcome", "propensity", "effect")
-UNKNOWN_VARIANCE = 1e4
-"""Stands for an infinite variance: a standard error of 100 times the outcome's deviation."""
 
 
 @dataclass
@@ -31,98 +27,68 @@ class ForestModel(Model):
     options: ForestOptions
     question: Question
     binning: Binning
-    units: Floats
-    """The outcome's mean and standard deviation. Trees work with the outcome standardised."""
     shares: Floats
     """The share that was treated, then the mean known propensity if there is one.
 
-    They serve in place of a propensity forest when the known propensity is the same for all.
+    They serve in place of `assignment` when the known propensity is the same for all.
     """
-    forests: dict[str, Trees] = field(default_factory=dict)
-    shrinkages: dict[str, Shrinkage] = field(default_factory=dict)
-    """For the outcome and the effect. A forest that is shrunk all the way is not kept."""
-    boosted: BoostedTrees | None = None
-    """None only while the model is being fitted."""
+    assignment: Trees | None = None
+    """The propensity forest."""
+    measures: list[MeasureForests] = field(default_factory=list)
 
     def estimate(self, values: Floats) -> Estimates:
         codes = self.binning.codes(values)
-        return self.finish(codes, *combine(*(self.ask(name, codes) for name in FORESTS)))
+        treated = self.share_treated(codes)
+        return self.together([own.estimate(codes, treated) for own in self.measures])
+
+    def together(self, by_measure: Sequence[Estimates]) -> Estimates:
+        """A time's measures have forests of their own, and must not contradict each other."""
+        if (horizon := self.question.outcome.horizon) is None:
+            return by_measure[0]
+        joined = Estimates(np.concatenate([part.table for part in by_measure], 1))
+        levels = joined.levels.value.copy()
+        levels[:, 2:] = np.minimum(levels[:, 2:], 1 - levels[:, :1])
+        levels[:, 1] = np.maximum(levels[:, 1], horizon * (1 - levels[:, ::2].sum(1)))
+        values = with_effects(levels[..., None])[..., 0]
+        return Estimates(Intervals.around(values, joined.ends).table, by_measure[0].cate_se)
 
     def effects(self, values: Floats) -> Floats:
-        cate: Floats = self.units[1] * self.ask("effect", self.binning.codes(values))[0]
-        return cate.clip(*self.question.outcome.measure.effect_limits)
+        return self.measures[0].effects(self.binning.codes(values))
 
     def propensity(self, values: Floats) -> Floats:
-        if "propensity" not in self.forests:
+        if self.assignment is None:
             return np.full(len(values), self.shares[1])
-        return self.ask("propensity", self.binning.codes(values)).clip(0, 1)[0, :]
+        return self.share_treated(self.binning.codes(values)).clip(0, 1)[0, :]
 
-    def ask(self, name: str, codes: Integers) -> Floats:
-        """One forest's estimates, and their variances."""
-        if name in self.forests:
-            found = estimate(self.forests[name], codes)
-        else:
-            # The outcome forest mixes the arms as they fell, not as the design meant them to.
-            found = np.array([[self.shares[0]], [0.0]]).repeat(len(codes), 1)
-        return self.shrinkages[name].apply(found) if name in self.shrinkages else found
-
-    def finish(self, codes: Integers, values: Floats, variances: Floats) -> Estimates:
-        """From `combine` to the outcome's units, within its measure's limits."""
-        assert self.boosted
-        (centre, scale), measure = self.units, self.question.outcome.measure
-        offsets = np.array([centre, centre, 0])
-        ends = scale * self.boosted.intervals(codes, values, variances) + offsets[:, None]
-        mu0, _, cate = (scale * values + offsets).T
-        if measure.limits != ANYTHING:  # levels slide back together, which keeps their difference
-            cate, (low, high) = cate.clip(*measure.effect_limits), measure.limits
-            mu0 = mu0.clip(low + np.maximum(-cate, 0), high - np.maximum(cate, 0))
-        intervals = Intervals.around(np.array([mu0, mu0 + cate, cate]).T, ends)
-        _, _, errors = scale * np.sqrt(variances.T)
-        return Estimates.of(intervals, cate_se=errors).within(self.question.measures)
+    def share_treated(self, codes: Integers) -> Floats:
+        """With its variance. An outcome forest mixes the arms as they fell, not as was meant."""
+        if self.assignment is None:
+            return np.array([[self.shares[0]], [0.0]]).repeat(len(codes), 1)
+        return estimate(self.assignment, codes)
 
     def shareable(self) -> Self:
-        """Without the leaves of under 5 rows, each of which nearly shows an outcome."""
-        assert self.boosted
-        forests = {name: merge_small_leaves(trees) for name, trees in self.forests.items()}
-        boosted = replace(self.boosted, trees=merge_small_leaves(self.boosted.trees))
-        same = all(forests[name] is trees for name, trees in self.forests.items())
-        if same and boosted.trees is self.boosted.trees:
+        assignment = self.assignment and merge_small_leaves(self.assignment)
+        measures = [own.shareable() for own in self.measures]
+        if assignment is self.assignment and all(map(is_, measures, self.measures)):
             return self
-        return replace(self, forests=forests, boosted=boosted)
+        return replace(self, assignment=assignment, measures=measures)
 
     def to_arrays(self) -> dict[str, Array]:
-        assert self.boosted
-        parts = {name: trees._asdict() for name, trees in self.forests.items()}
-        parts["binning"], parts["boosted"] = vars(self.binning), self.boosted.trees._asdict()
-        parts["shrinkage"] = {name: np.array(own) for name, own in self.shrinkages.items()}
-        scalars = self.units, self.shares, self.boosted.start, self.boosted.mean_square_gap
-        return nested(parts) | dict(zip(("units", "shares", "start", "gap"), scalars, strict=True))
+        parts = {f"measure{m}": own.to_arrays() for m, own in enumerate(self.measures)}
+        parts["propensity"] = self.assignment._asdict() if self.assignment else {}
+        return nested(parts | {"binning": vars(self.binning)}) | {"shares": self.shares}
 
     @classmethod
     def from_arrays(
         cls, arrays: dict[str, Array], options: Any, covariates: int, question: Question
     ) -> Self:
         binning = Binning(**within("binning", arrays)).checked(covariates)
-        trees = {
-            name: Trees(**part).checked(len(binning.sources), 5 if name == "effect" else 2)
-            for name in (*FORESTS, "boosted")
-            if (part := within(name, arrays))
-        }
-        shrinkages = {
-            n: Shrinkage(*arrays[f"shrinkage.{n}"].tolist()) for n in ("outcome", "effect")
-        }
-        require(all(name in trees or own.amount == 1 for name, own in shrinkages.items()))
-        require("propensity" in trees or len(arrays["shares"]) == 2)
-        for name, length in ("units", 2), ("shares", None), ("start", 2), ("gap", 3):
-            require_array(arrays[name], "float64", (length,))
-        boosted = BoostedTrees(trees.pop("boosted"), arrays["start"], arrays["gap"])
-        units, shares = arrays["units"], arrays["shares"]
-        return cls(options, question, binning, units, shares, trees, shrinkages, boosted)
-
-
-def combine(outcome: Floats, propensity: Floats, effect: Floats) -> tuple[Floats, Floats]:
-    """Estimates and variances of (mu0, mu1, cate), taking the three forests as independent."""
-    e, cate, variance = propensity[0], effect[0], np.minimum(effect[1], UNKNOWN_VARIANCE)
-    mu0, shared = outcome[0] - e * cate, outcome[1] + cate**2 * propensity[1]
-    variances = shared + e**2 * variance, shared + (1 - e) ** 2 * variance, variance
-    return np.array([mu0, mu0 + cate, cate]).T, np.array(variances).T
+        columns, stored = len(binning.sources), within("propensity", arrays)
+        require_array(shares := arrays["shares"], "float64", (None,))
+        require(stored or len(shares) == 2)
+        assignment = Trees(**stored).checked(columns, 2) if stored else None
+        measures = [
+            MeasureForests.from_arrays(within(f"measure{m}", arrays), measure, columns)
+            for m, measure in enumerate(question.measures)
+        ]
+        return cls(options, question, binning, shares, assignment, measures)

@@ -3,31 +3,57 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import ClassVar, Literal
 
 import numpy as np
 
-from intact_models.arrays import Floats
+from intact_models.arrays import Floats, Integers
 from intact_models.data.declarations import Declared
 from intact_models.data.extremes import ABSURD, Tally, absurd
 from intact_models.data.missing_codes import find_codes, undeclared_codes
 from intact_models.data.small_counts import MIN_COUNT, is_small
 from intact_models.errors import DataError
-from intact_models.question.measures import MEAN, RISK, Limits, Measure
+from intact_models.question.measures import (
+    COMPETING_RISK,
+    MEAN,
+    RESTRICTED_MEAN,
+    RISK,
+    Limits,
+    Measure,
+)
 
-OutcomeType = Literal["continuous", "binary"]
+OutcomeType = Literal["continuous", "binary", "time_to_event"]
 MIN_EVENTS = 10
+CENSORED, EVENT, COMPETING = range(3)
+"""How a time can end."""
+CAUSES = EVENT, COMPETING
 
 
+@dataclass(frozen=True)
 class Outcome(ABC):
-    """Its methods take the outcomes of some rows."""
+    """The methods that count take some rows' first measure, with NaN where it is not known."""
 
     type: ClassVar[OutcomeType]
     measure: ClassVar[Measure]
+    """The first of its measures."""
+
+    name: str = "outcome"
+    horizon: float | None = None
+    """The time by which its measures are taken, if it is a time."""
+
+    @cached_property
+    def measures(self) -> tuple[Measure, ...]:
+        return (self.measure,)
+
+    def measured(self, values: Floats, status: Integers | None) -> Floats:
+        """Rows × measures: what each row shows of them, and NaN where it shows nothing."""
+        return values[:, None]
 
     @abstractmethod
     def check(self, values: Floats, declared: Declared) -> Iterator[DataError]:
-        """What keeps these from being fitted."""
+        """What keeps these observed outcomes from being fitted."""
 
     def events(self, values: Floats) -> int | None:
         """None for an outcome that is no event."""
@@ -36,11 +62,11 @@ class Outcome(ABC):
     def rarer(self, values: Floats) -> float:
         """The rows with the event or those without, whichever are fewer."""
         events = self.events(values)
-        return math.inf if events is None else min(events, len(values) - events)
+        return math.inf if events is None else min(events, _known(values) - events)
 
     def tells_few(self, values: Floats) -> bool:
         """Whether their mean would rest on, or reveal, a small count."""
-        return len(values) < MIN_COUNT or is_small(self.rarer(values))
+        return _known(values) < MIN_COUNT or is_small(self.rarer(values))
 
     def exact_interval(self, values: Floats, units: int) -> Limits | None:
         """For their mean, where their spread says nothing of its error."""
@@ -67,7 +93,8 @@ class Continuous(Outcome):
 
 
 class Binary(Outcome):
-    type, measure = "binary", RISK
+    type: ClassVar[OutcomeType] = "binary"
+    measure = RISK
 
     def check(self, values: Floats, declared: Declared) -> Iterator[DataError]:
         if not is_zero_or_one(values):
@@ -80,23 +107,62 @@ class Binary(Outcome):
             yield DataError("too_few_events", "outcome", message)
 
     def events(self, values: Floats) -> int:
-        return int(values.sum())
+        return int(np.nansum(values))
 
     def exact_interval(self, values: Floats, units: int) -> Limits | None:
-        reach = 1 - 0.025 ** (1 / units)
-        return None if np.ptp(values) else (1 - reach, 1.0) if values[0] else (0.0, reach)
+        if self.rarer(values):
+            return None
+        reach = 1 - 0.025 ** (1 / np.clip(_known(values), 1, units))
+        return (1 - reach, 1.0) if self.events(values) else (0.0, reach)
 
 
-OUTCOMES: dict[str, Outcome] = {kind.type: kind() for kind in (Continuous, Binary)}
+@dataclass(frozen=True)
+class TimeToEvent(Binary):
+    """A time, and how it ended. Its first measure is binary: whether the event came in time."""
+
+    type = "time_to_event"
+
+    horizon: float = math.inf
+    competing: bool = False
+    """Whether other events, which rule this one out, occur by the horizon."""
+
+    @cached_property
+    def measures(self) -> tuple[Measure, ...]:
+        restricted = replace(RESTRICTED_MEAN, limits=(0.0, self.horizon))
+        return (RISK, restricted, COMPETING_RISK)[: 2 + self.competing]
+
+    def measured(self, values: Floats, status: Integers | None) -> Floats:
+        ended = np.where(values <= self.horizon, np.asarray(status), CENSORED)
+        table = np.column_stack([ended == EVENT, values.clip(0, self.horizon), ended == COMPETING])
+        table[(ended == CENSORED) & ~(values >= self.horizon)] = np.nan
+        return table[:, : len(self.measures)]
+
+    def check(self, values: Floats, declared: Declared) -> Iterator[DataError]:
+        if negative := int((values < 0).sum()):
+            message = (
+                f"A time cannot be negative, and {negative} are. Count it from the start of "
+                "treatment, and declare any code that stands for a missing one."
+            )
+            yield DataError("negative_time", "outcome", message)
+
+
+OUTCOMES: dict[str, type[Outcome]] = {kind.type: kind for kind in (Continuous, Binary, TimeToEvent)}
+
+
+def _known(values: Floats) -> int:
+    return int(np.count_nonzero(~np.isnan(values)))
 
 
 def is_zero_or_one(values: Floats) -> bool:
     return bool(((values == 0) | (values == 1)).all())
 
 
-def outcome_of(values: Floats, told: str | None = None) -> Outcome:
+def outcome_of(values: Floats, told: str | None = None, name: str = "outcome") -> Outcome:
     """The kind that was told, or else a guess: binary where there is only 0 and 1."""
-    if told is not None and told not in OUTCOMES:
-        message = f"The outcome's type must be one of: {', '.join(OUTCOMES)}."
+    if told not in (None, Continuous.type, Binary.type):
+        message = (
+            "The outcome's type must be continuous or binary. A time to event is told by its "
+            "`event` and `horizon`."
+        )
         raise DataError("invalid_value", "outcome_type", message)
-    return OUTCOMES[told or ("binary" if is_zero_or_one(values) else "continuous")]
+    return OUTCOMES[told or ("binary" if is_zero_or_one(values) else "continuous")](name)

@@ -13,7 +13,7 @@ from intact_models.question.outcomes import Outcome
 class Arms:
     """The control comes first, and each other arm is contrasted with it."""
 
-    labels: tuple[str, ...] = ("control", "treated")
+    labels: tuple[str, ...] = ("0", "1")
 
     def chances(self, propensity: Floats) -> Floats:
         """Rows × arms, from each row's chance of treatment."""
@@ -27,7 +27,7 @@ class Question:
 
     @property
     def measures(self) -> tuple[Measure, ...]:
-        return (self.outcome.measure,)
+        return self.outcome.measures
 
     @property
     def quantities(self) -> int:

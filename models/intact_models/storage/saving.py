@@ -4,6 +4,7 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from pydantic import TypeAdapter
 
 import intact_models
 from intact_models.answers.flags import Flags
@@ -17,6 +18,7 @@ from intact_models.question.outcomes import OUTCOMES
 from intact_models.question.question import Arms, Question
 from intact_models.storage.checkpoint import Checkpoint, nested, pack, require_array, unpack, within
 from intact_models.storage.upgrades import upgrade_checkpoint
+from intact_models.survival.timeline import Timeline
 
 if TYPE_CHECKING:
     from intact_models.estimator import Estimator
@@ -27,10 +29,15 @@ def dump(estimator: "Estimator[Any]") -> Checkpoint:
     header = _describe(estimator.model_) | {
         "seed": int(estimator.seed),
         "schema": estimator.schema_.model_dump(mode="json"),
-        "question": {"outcome": question.outcome.type, "arms": question.arms.labels},
+        "question": {
+            "outcome": {"type": question.outcome.type, **asdict(question.outcome)},
+            "arms": asdict(question.arms),
+        },
         "metrics": estimator.metrics_,
     }
     parts = {"model": estimator.model_.to_arrays(), "rarity": flags.rarity._asdict()}
+    if estimator.timeline_:
+        parts["timeline"] = estimator.timeline_._asdict()
     if flags.overlap is not None:
         parts["grid"] = asdict(flags.overlap.grid)
         if (scorer := flags.overlap.scorer) is not estimator.model_:
@@ -49,7 +56,10 @@ def restore(checkpoint: Checkpoint, wanted: "type[Estimator[Any]]") -> "Estimato
     upgrade_checkpoint(header, arrays, patients)
     estimator, asked = kind(header["seed"], **header["options"]), header["question"]
     schema = Schema.model_validate(header["schema"])
-    question = Question(OUTCOMES[asked["outcome"]], Arms(tuple(asked["arms"])))
+    outcome = TypeAdapter(OUTCOMES[asked["outcome"].pop("type")]).validate_python(asked["outcome"])
+    question, timeline = Question(outcome, TypeAdapter(Arms).validate_python(asked["arms"])), None
+    if outcome.horizon is not None:
+        timeline = Timeline(**within("timeline", arrays)).checked(len(question.measures) - 1)
     covariates, typical = len(schema.covariates), arrays["typical"]
     require_array(typical, "float64", (covariates,), -np.inf, np.inf)
 
@@ -64,7 +74,8 @@ def restore(checkpoint: Checkpoint, wanted: "type[Estimator[Any]]") -> "Estimato
         overlap = OverlapFlags(scorer, ScoreGrid(**within("grid", arrays))).checked(typical)
     estimator.model_, estimator.metrics_, estimator.typical_ = model, header["metrics"], typical
     estimator.flags_ = Flags(Rarity(**within("rarity", arrays)).checked(covariates), overlap)
-    estimator.patients_ = None if patients is None else PatientIndex.from_arrays(patients, question)
+    index = None if patients is None else PatientIndex.from_arrays(patients, question, timeline)
+    estimator.patients_, estimator.timeline_ = index, timeline
     estimator.schema_, estimator.question_ = schema, question
     return estimator
 

@@ -18,7 +18,6 @@ from intact_models.evidence.checks import EFFECT_CHECKS
 from intact_models.evidence.report import FORMAT_VERSION, NO_DRIVERS, Check, Report
 from intact_models.evidence.sensitivity import NOT_REMOVED, explained
 from intact_models.question.measures import ANYTHING
-from intact_models.question.question import Arms
 from intact_models.storage.checkpoint import nested, unpack, within
 
 Header = dict[str, Any]
@@ -66,7 +65,7 @@ def _checkpoint_1_to_2(header: Header, arrays: Arrays, patients: Arrays | None) 
     header["schema"] = upgrade_schema(header["schema"])
     covariates, old = header["schema"]["covariates"], arrays.copy()
     outcome = "binary" if header["binary"] else "continuous"
-    header["question"] = {"outcome": outcome, "arms": Arms().labels}
+    header["question"] = {"outcome": {"type": outcome}, "arms": {}}
     vae, parts = None, dict[str, Arrays]()
     if header["method"] == "intact_vae":
         vae = parts["model"] = _vae_1_to_2(old)
@@ -74,9 +73,8 @@ def _checkpoint_1_to_2(header: Header, arrays: Arrays, patients: Arrays | None) 
     else:
         header["options"]["shrinkage"] = 0.0
         shrinkages = dict.fromkeys(("outcome", "effect"), np.zeros(3))
-        parts["model"] = old | nested(
-            {"boosted": within("yardstick", old), "shrinkage": shrinkages}
-        )
+        own = old | nested({"boosted": within("yardstick", old), "shrinkage": shrinkages})
+        parts["model"] = old | nested({"measure0": own})
         if "lender" in old:
             header["scorer"], lent = unpack(old["lender"].tobytes())
             vae = parts["scorer"] = _vae_1_to_2(lent)

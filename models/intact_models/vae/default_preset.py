@@ -8,7 +8,7 @@ from intact_models.vae.ensemble.assembly import assemble_members
 from intact_models.vae.ensemble.ensemble import Ensemble
 from intact_models.vae.ensemble.means import match_means
 from intact_models.vae.ensemble.members import Members
-from intact_models.vae.ensemble.propensity import fit_thin_data
+from intact_models.vae.ensemble.propensity import fit_thin_data, typical_noise
 from intact_models.vae.ensemble.selection import blend, choose_beta, out_of_fold
 from intact_models.vae.options import VAEOptions
 from intact_models.vae.search.member import FittedMember
@@ -38,7 +38,7 @@ def fit_default(data: TrainingData, options: VAEOptions, seed: int, progress: Pr
     ensemble = Ensemble(
         members,
         _draws(data, groups, weights),
-        fit_thin_data(data, fitted[0].dictionary, blended, seed),
+        fit_thin_data(data, fitted[0].dictionary, typical_noise(data, blended), seed),
         member_share=TUNING.jackknife_share * (folds - 1),
         draw_share=TUNING.draw_share,
     )
@@ -46,7 +46,8 @@ def fit_default(data: TrainingData, options: VAEOptions, seed: int, progress: Pr
         ensemble, fold_shifts = match_means(data, ensemble)
         blended += fold_shifts[data.folds].T
     named = {kind.name: float(weight) for kind, weight in zip(kinds, weights, strict=True)}
-    return Fitted(ensemble, betas[best], named, by_structure, blended, {"negative_elbo": curve})
+    losses = {"negative_elbo": curve}
+    return Fitted(ensemble, betas[best], named, by_structure, blended[None], losses)
 
 
 def _draws(data: TrainingData, groups: list[list[FittedMember]], weights: Floats) -> Members:

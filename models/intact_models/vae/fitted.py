@@ -13,6 +13,7 @@ from intact_models.answers.model import Model
 from intact_models.arrays import Array, Floats
 from intact_models.question.question import Question
 from intact_models.storage.checkpoint import nested, require, require_array, within
+from intact_models.survival.timeline import Timeline
 from intact_models.vae.ensemble.ensemble import Ensemble, ThinData
 from intact_models.vae.ensemble.members import Members, one_torch_thread
 from intact_models.vae.likelihoods import LIKELIHOODS
@@ -21,6 +22,10 @@ from intact_models.vae.model.design import Design
 from intact_models.vae.model.sparse_parts import TERM_ARRAYS, TermPrior, sparse_network
 from intact_models.vae.model.terms import GRID
 from intact_models.vae.options import VAEOptions
+from intact_models.vae.times.decoding import TimeDecoder
+from intact_models.vae.times.ensemble import TimeEnsemble
+
+TIME_PARTS = "timeline", "member_decoder", "draw_decoder"
 
 
 @dataclass
@@ -33,11 +38,10 @@ class VAEModel(Model):
     ensemble: Ensemble
 
     def estimate(self, values: Floats) -> Estimates:
-        answer = self.ensemble.answer(self.design.columns(values))
-        return Estimates.of(answer).within(self.question.measures)
+        return self.ensemble.answer(self.design.columns(values)).within(self.question.measures)
 
-    def outcomes(self, values: Floats) -> Floats:
-        return self.ensemble.outcomes(self.design.columns(values)).T
+    def levels(self, values: Floats) -> Floats:
+        return self.ensemble.levels(self.design.columns(values))
 
     def propensity(self, values: Floats) -> Floats:
         return np.asarray(expit(self.ensemble.thin_data.logits(self.design.columns(values))))
@@ -51,6 +55,8 @@ class VAEModel(Model):
                 state = members.network.state_dict()
                 parts[role] = {f"network.{name}": v.numpy() for name, v in state.items()}
                 parts[role]["scales"] = np.array([members.weights, members.centres, members.scales])
+        if isinstance(ensemble, TimeEnsemble):
+            parts |= {name: getattr(ensemble, name)._asdict() for name in TIME_PARTS}
         return nested(parts) | {
             "shares": np.array([ensemble.member_share, ensemble.draw_share], float),
             "shifts": ensemble.shifts,
@@ -90,7 +96,18 @@ class VAEModel(Model):
         require_array(shifts := arrays["shifts"], "float64", (2,))
         require_array(variances := arrays["shift_variances"], "float64", (3,), 0)
         member_share, draw_share = arrays["shares"].tolist()
-        ensemble = Ensemble(members, draws, thin, member_share, draw_share, shifts, variances)
+        parts = members, draws, thin, member_share, draw_share, shifts, variances
+        if question.outcome.horizon is None:
+            return cls(options, question, design, Ensemble(*parts))
+        assert draws
+        timeline = Timeline(**within("timeline", arrays)).checked(len(question.measures) - 1)
+        of_members, of_draws = (
+            TimeDecoder(**within(name, arrays)).checked(len(own.weights), timeline)
+            for name, own in (("member_decoder", members), ("draw_decoder", draws))
+        )
+        ensemble = TimeEnsemble(
+            *parts, timeline=timeline, member_decoder=of_members, draw_decoder=of_draws
+        )
         return cls(options, question, design, ensemble)
 
 

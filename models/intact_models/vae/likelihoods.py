@@ -15,6 +15,7 @@ from torch import Tensor
 
 from intact_models.arrays import Floats, Integers
 from intact_models.vae.search.working import Step, Working, dispersion, outlier_weights
+from intact_models.vae.times.links import ODDS, interval_terms
 from intact_models.vae.tuning import TUNING
 
 LogNoise = Callable[[], Tensor]
@@ -222,5 +223,57 @@ class Bernoulli(Likelihood):
         return self.slopes(levels).clip(0.01)
 
 
-LIKELIHOODS: dict[str, Likelihood] = {"continuous": Normal(), "binary": Bernoulli()}
+class Ordinal(Bernoulli):
+    """For a time: a row is an interval between thresholds, as (low, width, link).
+
+    The network gives f itself, which the thresholds turn into risks. Those have a Bernoulli's
+    intervals.
+    """
+
+    def log_density(self, y: Tensor, f: Tensor, log_noise: LogNoise) -> Tensor:
+        log_chance, score, _ = self._terms(y, f)
+        return torch.addcmul(log_chance, score, f - f.detach())  # the product carries the slope
+
+    def mean(self, f: Tensor) -> Tensor:
+        return f
+
+    def variance(self, mean: Tensor, average: Callable[[], Tensor]) -> Tensor:
+        return torch.full_like(mean, self.noise**2)
+
+    def linearised(self, y: Tensor, f: Tensor, log_noise: LogNoise) -> tuple[Tensor, Tensor]:
+        _, score, information = self._terms(y, f)
+        noise = 1 / information.clamp(min=1e-4)
+        return score * noise, noise
+
+    def outcomes(self, mean: Tensor, variance: Tensor) -> tuple[Tensor, Tensor]:
+        """Times that were seen exactly."""
+        places, weights = Normal().outcomes(-mean, variance)
+        return torch.stack([places, 0 * places + 0.01, 0 * places + ODDS], -1), weights
+
+    def start(self, y: Floats, weights: Floats) -> tuple[float, Floats]:
+        _, score, information = interval_terms(y, np.zeros(len(y), np.float32))
+        return 0.0, score / max(np.average(information, weights=weights), 1e-4)
+
+    def working(self, y: Floats, f: Floats, weights: Floats, step: Step) -> Working:
+        """Rows in the tails have little curvature, and would otherwise throw a step far."""
+        _, score, information = interval_terms(y, f)
+        least = 1e-4 + abs(score) / (2 if step.cautious else TUNING.longest_step)
+        information, scale = np.maximum(information, least), weights @ weights / weights.sum()
+        return Working(score / information, weights * information, scale)
+
+    def deviance(self, y: Floats, f: Floats, weights: Floats, working: Working) -> float:
+        return -2 * float(weights @ interval_terms(y, f)[0].astype(float))
+
+    @staticmethod
+    def _terms(y: Tensor, f: Tensor) -> Tensor:
+        intervals, values = y.expand(*f.shape, 3).reshape(-1, 3), f.detach().reshape(-1)
+        terms = interval_terms(intervals.contiguous().numpy(), values.contiguous().numpy())
+        return torch.from_numpy(terms).view(3, *f.shape)
+
+
+LIKELIHOODS: dict[str, Likelihood] = {
+    "continuous": Normal(),
+    "binary": Bernoulli(),
+    "time_to_event": Ordinal(),
+}
 """By the type of the outcome."""

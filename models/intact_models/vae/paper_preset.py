@@ -8,7 +8,7 @@ import torch
 from intact_models.arrays import Floats, Integers, Progress, stage
 from intact_models.vae.ensemble.ensemble import Ensemble
 from intact_models.vae.ensemble.members import Members
-from intact_models.vae.ensemble.propensity import fit_thin_data
+from intact_models.vae.ensemble.propensity import fit_thin_data, typical_noise
 from intact_models.vae.ensemble.selection import choose_beta, out_of_fold
 from intact_models.vae.model.dense_parts import dense_network
 from intact_models.vae.model.training import Schedule, train
@@ -32,10 +32,12 @@ def fit_paper(data: TrainingData, options: VAEOptions, seed: int, progress: Prog
         curves.append(curve)
     best = choose_beta(data, candidates, folds)
     outcomes = out_of_fold(data, candidates[best])
-    thin_data = fit_thin_data(data, build_dictionary(data.x, 1), outcomes, seed)
+    thin_data = fit_thin_data(
+        data, build_dictionary(data.x, 1), typical_noise(data, outcomes), seed
+    )
     ensemble = Ensemble(candidates[best], None, thin_data, len(folds) - 1, 0)  # the jackknife
     beta, losses = options.betas[best], {"negative_elbo": curves[best]}
-    return Fitted(ensemble, beta, {"paper": 1.0}, outcomes[None], outcomes, losses)
+    return Fitted(ensemble, beta, {"paper": 1.0}, outcomes[None], outcomes[None], losses)
 
 
 def train_members(

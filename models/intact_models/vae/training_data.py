@@ -19,6 +19,7 @@ from intact_models.vae.model.network import Network, Rows
 class TrainingData:
     """Rows are shuffled, so that the first few are a fair sample."""
 
+    study: Study
     x: Floats
     arm: Integers
     outcome: Floats
@@ -32,11 +33,14 @@ class TrainingData:
     likelihood: Likelihood
     order: Integers
     """Each row's place in the study."""
+    everyone: "TrainingData | None" = None
+    """With the rows whose outcome is missing as well, if there are any."""
 
     @classmethod
     def build(cls, study: Study, design: Design, folds: int, seed: int) -> Self:
         order = np.random.default_rng([seed, 1]).permutation(study.rows)
         return cls(
+            study,
             design.columns(study.covariates).take(order, 1),
             study.treatment[order],
             study.outcome[order],
@@ -51,7 +55,7 @@ class TrainingData:
 
     @property
     def fold_count(self) -> int:
-        return len(self.standards)
+        return int(self.folds.max()) + 1
 
     @cached_property
     def search_weights(self) -> Floats:
@@ -84,6 +88,8 @@ class Fitted:
     by_structure: Floats
     """Structures × arms × rows: the prior's answers, from members that never saw the row."""
     out_of_fold: Floats
-    """Arms × rows: their blend, weighted without the row's fold."""
+    """Measures × arms × rows: their blend, weighted without the row's fold."""
     curves: dict[str, list[float]]
     """Training losses."""
+    posteriors: Floats | None = None
+    """Rows × measures × arms, from a recipe whose members need more than a row's outcome."""

@@ -109,6 +109,21 @@ class Tuning:
     variance_cap: float = 10.0  # in variances, the most that one member or draw adds; judged
     propensity_rounds: int = 16  # of the search for who is treated; cost
 
+    # Times
+    segments: int = 4  # of a line through the thresholds, with as many events in each; judged
+    segment_likeness: float = 0.7  # the correlation of neighbouring segments' log slopes; judged
+    slope_wiggle: float = 0.25  # how far they stray from one slope; judged
+    bend_sizes: Numbers = 0, 0.2, 0.6  # how far the arms' log slopes may differ; judged
+    bend_chances: Numbers = 0.7, 0.15, 0.15  # the prior on those; judged
+    link_chances: Numbers = 0.6, 0.15, 0.25  # the prior on hazards, odds and probit; judged
+    time_rounds: tuple[int, int] = 40, 18  # of the search, and the earliest that is kept; cost
+    refits: Numbers = 0.2, 0.45, 0.7, 1  # when thresholds are fitted, on the way to that; cost
+    longest_step: float = 8.0  # in f, that one row asks for; judged
+    link_refit: int = 1  # at which of those the link is chosen; judged
+    time_pull: float = 8.0  # as `even_pull`, in deviance; judged
+    time_shares: Numbers = 0.375, 0.6  # as `jackknife_share` and `draw_share`; calibrated
+    time_noise: float = 1.8  # as `logistic_noise`, for thin data; calibrated
+
     # Seen patients
     own_share: float = 0.25  # of the prior's variance at x, what its rows can still teach; judged
     min_repeated: int = 10  # patterns that must repeat to show the prior's misses; judged

@@ -20,7 +20,7 @@ def varying(x):
 def report_on(study, effect=varying, base=lambda x: x[:, 1], **fields):
     """The report for a model that has these functions of the encoded covariates."""
     x = study.covariates
-    fit = HeldOut(np.column_stack([base(x), base(x) + effect(x)]))
+    fit = HeldOut(np.column_stack([base(x), base(x) + effect(x)])[:, None])
     names = [covariate.name for covariate in study.schema.covariates]
     inputs = ReportInputs(study, "oracle", names, x, effect, {"oracle": fit}, score=fit)
     return build_report(replace(inputs, **fields))
@@ -165,7 +165,7 @@ def test_controls_unlike_any_treated_patient_leave_the_att_alone():
     study = simulate(logit=lambda x: np.minimum(5 * x[:, 2], 0))
     e = expit(np.minimum(5 * study.covariates[:, 2], 0))
     x = study.covariates
-    fit = HeldOut(np.column_stack([x[:, 1], x[:, 1] + varying(x)]), e)
+    fit = HeldOut(np.column_stack([x[:, 1], x[:, 1] + varying(x)])[:, None], e)
     report = report_on(study, fits={"oracle": fit})
     effects = report.average_effects
     assert effects.ate is effects.atc is effects.att_reason is None

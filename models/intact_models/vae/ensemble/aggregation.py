@@ -21,13 +21,13 @@ from intact_models.vae.tuning import TUNING
 
 
 def row_posteriors(study: Study, x: Floats, ensemble: Ensemble) -> Floats:
-    """Rows × arms: the outcomes under each row's posterior, given its treatment and outcome."""
+    """Rows × measures × arms: under each row's posterior, given its treatment and outcome."""
     members, outcomes = ensemble.members, np.empty((2, study.rows))
     unshifted = study.outcome - ensemble.shifts[study.treatment]
     for rows, chunk in chunks(x):
-        by_member = members.posterior_outcomes(chunk, study.treatment[rows], unshifted[rows])
-        outcomes[:, rows] = members.pool(by_member)
-    return outcomes.T + ensemble.shifts
+        encoded = members.rows(chunk, study.treatment[rows], unshifted[rows])
+        outcomes[:, rows] = members.pool(members.posterior_outcomes(encoded))
+    return (outcomes.T + ensemble.shifts)[:, None]
 
 
 def aggregate(study: Study, prior: Estimates, posteriors: Floats, literal: bool) -> Estimates:
@@ -36,35 +36,39 @@ def aggregate(study: Study, prior: Estimates, posteriors: Floats, literal: bool)
     With `literal` the rows get all the weight, as in the paper. The interval is made to hold the
     prior's, so that it covers the conditional mean either way.
     """
-    means, before = prior.outcomes, prior.primary
+    means, measures = prior.levels.value, study.question.measures
     moves: Floats = study.pattern_means(posteriors) - means
-    variances: Floats = np.zeros(before.value.shape)
+    variances: Floats = np.zeros(prior.value.shape)
     if not literal:
         teachable = TUNING.own_share * prior.levels.error[:, 0] ** 2
-        moves, variances = _earned(study, means, teachable, moves)
-    values = with_effects((means + moves).clip(*study.question.outcome.measure.limits).T).T
-    moved = before.table + (values - before.value)[..., None]
+        moves, variances[:, 0] = _earned(study, prior.outcomes, teachable, moves)
+    low, high = np.transpose([measure.limits for measure in measures])[..., None]
+    values = with_effects((means + moves).clip(low, high)[..., None])[..., 0]
+    moved = prior.table + (values - prior.value)[..., None]
     left = Intervals.normal(values, np.sqrt(variances)).ends
-    intervals = Intervals.around(values, before.table, moved, left)
-    return Estimates.of(intervals).within(study.question.measures)
+    table = Intervals.around(values, prior.table, moved, left).table
+    return Estimates(table, shapes=prior.shapes).within(measures)
 
 
 def _earned(study: Study, means: Floats, variances: Floats, moves: Floats) -> tuple[Floats, Floats]:
-    """Patterns × arms of moves from the prior, and the variances left in μ0, μ1 and the effect.
+    """The moves from the prior, and the variances left in the first measure's quantities.
 
     First the encoder's moves get the weight nv / (nv + σ²). Then, where repeated patterns show
-    that the prior misses them, each gets the posterior mean of its own miss.
+    that the prior misses them, each gets the posterior mean of its own miss. A time has no second
+    step, which would move its measures apart from each other and from its curves.
     """
-    residuals = study.outcome - means[study.patterns, study.treatment]
+    residuals = np.zeros(study.rows)
+    if study.status is None:
+        residuals = study.outcome - means[study.patterns, study.treatment]
     rows = _Patterns.of(study, residuals)
     likelihood = LIKELIHOODS[study.question.outcome.type]
     noise = likelihood.noise_variances(means, residuals, study.treatment)
     precisions = rows.sizes / noise
-    earned = (precisions * variances).sum(1, keepdims=True)
+    earned = (precisions * variances).sum(1)[:, None, None]
     moves = moves * earned / (1 + earned)
     misses = rows.covariance_of_misses()
     left = np.linalg.solve(np.eye(2) + misses * precisions[:, None], misses[None])
-    moves += np.einsum("pab,pb->pa", left, precisions * (rows.residuals - moves))
+    moves[:, 0] += np.einsum("pab,pb->pa", left, precisions * (rows.residuals - moves[:, 0]))
     readings = with_effects(np.eye(2))
     return moves, np.einsum("ka,pab,kb->pk", readings, left, readings).clip(0)
 

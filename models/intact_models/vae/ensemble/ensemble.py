@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy.special import expit
 
-from intact_models.answers.estimates import Intervals
+from intact_models.answers.estimates import Estimates, Intervals
 from intact_models.arrays import Floats
 from intact_models.question.question import with_effects
 from intact_models.vae.ensemble.members import Members, chunks
@@ -51,23 +51,31 @@ class Ensemble:
     shift_variances: Floats = field(default_factory=lambda: np.zeros(3))
     """What that adds to the variances of μ0, μ1 and the effect."""
 
-    def outcomes(self, x: Floats) -> Floats:
-        """Arms × rows for design columns, from the prior."""
+    def levels(self, x: Floats) -> Floats:
+        """Rows × measures × arms for design columns, from the prior."""
         members = self.members
         pooled = [members.pool(members.prior_outcomes(chunk)) for _, chunk in chunks(x)]
-        return np.hstack(pooled) + self.shifts[:, None]
+        return (np.hstack(pooled).T + self.shifts)[:, None]
 
-    def answer(self, x: Floats) -> Intervals:
-        """Rows × quantities for design columns, from the prior."""
-        tables = [self._answer(chunk).table for _, chunk in chunks(x)] or [np.empty((0, 3, 3))]
-        return Intervals(tables[0] if len(tables) == 1 else np.concatenate(tables))
+    def answer(self, x: Floats) -> Estimates:
+        """For design columns, from the prior."""
+        if not x.shape[1]:
+            return self._answer(np.zeros((len(x), 1), np.float32)).take(np.zeros(1, bool))
+        return Estimates.join([self._answer(chunk) for _, chunk in chunks(x)])
 
-    def _answer(self, x: Floats) -> Intervals:
-        likelihood, by_member = self.members.network.likelihood, self.members.prior_outcomes(x)
+    def _answer(self, x: Floats) -> Estimates:
+        by_member = self.members.prior_outcomes(x)
+        by_draw = self.draws.prior_outcomes(x) if self.draws else None
         levels, errors = self.members.pool(by_member), self.thin_data.errors(x)
+        return Estimates(self._intervals(levels, by_member, by_draw, errors).table[:, None])
+
+    def _intervals(
+        self, levels: Floats, by_member: Floats, by_draw: Floats | None, errors: Floats
+    ) -> Intervals:
+        """Rows × quantities, from arms × rows of levels and of thin data's errors."""
+        likelihood = self.members.network.likelihood
         centres, arms = self._linked(levels), len(levels)
         variances = np.vstack([errors**2, ((errors * likelihood.slopes(levels)) ** 2).sum(0)])
-        by_draw = self.draws.prior_outcomes(x) if self.draws else None
         variances += self.spread(by_member, by_draw, centres) + self.shift_variances[:, None]
         shifts = with_effects(self.shifts[:, None])
         ends = Intervals.normal(centres + shifts, np.sqrt(variances)).ends

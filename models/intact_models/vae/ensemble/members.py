@@ -54,10 +54,9 @@ class Members:
 
     @one_torch_thread()
     @torch.inference_mode()
-    def posterior_outcomes(self, x: Floats, arm: Integers, outcome: Floats) -> Floats:
+    def posterior_outcomes(self, rows: Rows) -> Floats:
         """The same, with each row encoded with its own treatment and outcome."""
-        posterior = self.network.posterior(self.rows(x, arm, outcome))
-        return self._in_units(self.network.expected_outcomes(posterior))
+        return self._in_units(self.network.expected_outcomes(self.network.posterior(rows)))
 
     def pool(self, outcomes: Floats) -> Floats:
         """The members' weighted mean, in which one that is far from the rest counts for little.

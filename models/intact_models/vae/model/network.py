@@ -65,12 +65,15 @@ class Nodes(NamedTuple):
 class Rows(NamedTuple):
     features: Tensor
     arm: Tensor
-    """Members × rows, or 1 × rows. So is the outcome."""
+    """Members × rows, or 1 × rows. So is the outcome, with a last axis if it is an interval."""
     outcome: Tensor
 
     def select(self, picks: Tensor) -> "Rows":
         """Each member's own choice of rows."""
-        arm, outcome = self.arm.take_along_dim(picks, 1), self.outcome.take_along_dim(picks, 1)
+        arm = self.arm.take_along_dim(picks, 1)
+        outcome = self.outcome.take_along_dim(
+            picks[..., None] if self.outcome.ndim > 2 else picks, 1
+        )
         return Rows(self.features.take_along_dim(picks[:, None], 2), arm, outcome)
 
 

@@ -15,7 +15,7 @@ from intact_models.vae.likelihoods import Likelihood, LogLink
 from intact_models.vae.search import sparsity
 from intact_models.vae.search.dictionary import Dictionary
 from intact_models.vae.search.gibbs import sample_levels
-from intact_models.vae.search.keys import CONTRAST, INDEX, SHARED, pack
+from intact_models.vae.search.keys import CONTRAST, INDEX, SHARED, pack, unpack
 from intact_models.vae.search.linear import Evaluated, Posterior, Solution, linearise, whiten
 from intact_models.vae.search.proposals import Proposer
 from intact_models.vae.search.structures import Structure
@@ -32,7 +32,7 @@ class Observed(NamedTuple):
     """The one that it is trained without."""
     arm: Integers
     outcome: Floats
-    """Standardised by this member's own rows."""
+    """Standardised by this member's own rows. For a time, its interval."""
     weights: Floats
     clusters: Integers | None
     likelihood: Likelihood
@@ -143,6 +143,11 @@ class Search:
             weights,
             self.link,
         )
+
+    def stretch(self, factor: float) -> None:
+        """Multiply f, as a change of its link asks for."""
+        keys, coefficients = self.solution.keys, self.solution.coefficients
+        self.solution = Solution(keys, coefficients * np.where(unpack(keys)[0] < INDEX, factor, 1))
 
     def _step(self, fit: Evaluated, working: Working) -> tuple[Evaluated, Solution]:
         """The next fit, and the mean of the solutions that the sampler passed on its way."""

@@ -8,6 +8,7 @@ import torch
 from intact_models.arrays import Floats, Mask
 from intact_models.vae.ensemble.assembly import assemble_members
 from intact_models.vae.ensemble.members import Members, chunks
+from intact_models.vae.model.network import Network, Rows
 from intact_models.vae.model.sparse_parts import CurveDecoder, TermPrior
 from intact_models.vae.model.training import Schedule, train
 from intact_models.vae.search.member import FittedMember
@@ -23,15 +24,24 @@ def learn_noise(
     network, prior, decoder = members.network, members.network.prior, members.network.decoder
     assert isinstance(prior, TermPrior)
     assert isinstance(decoder, CurveDecoder)
-    network.beta = torch.tensor(beta)
     for m, member in enumerate(fitted if data.likelihood.free_noise else []):
         share = TUNING.latent_noise * member.noise / (member.slopes + member.noise)
         prior.level.data[m, : len(share), 0] = torch.from_numpy(np.log(share / max(beta, 1) ** 2))
         decoder.level.data[m] = float(np.log(member.noise))
-    weights = torch.from_numpy(np.array([member.weights for member in fitted]))
+    weights = np.array([member.weights for member in fitted])
+    return members, train_briefly(
+        network, data.rows(members, weights.shape[1]), weights, beta, seed
+    )
+
+
+def train_briefly(
+    network: Network, rows: Rows, weights: Floats, beta: float, seed: int
+) -> list[float]:
+    """`weights` is members × rows."""
+    network.beta = torch.tensor(beta)
     steps, batch = TUNING.brief_training if beta >= TUNING.large_beta else TUNING.long_training
     schedule = Schedule(steps, batch, TUNING.learning_rate, check_every=8, decay=True)
-    return members, train(network, data.rows(members, weights.shape[1]), weights, schedule, seed)
+    return train(network, rows, torch.from_numpy(weights), schedule, seed)
 
 
 class Noise(NamedTuple):

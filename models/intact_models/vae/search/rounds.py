@@ -17,7 +17,7 @@ def search(
     data: TrainingData, options: VAEOptions, seed: int, progress: Progress
 ) -> tuple[list[FittedMember], Floats]:
     """The results, by structure and then by fold, and the `Noise.variances` of their rows."""
-    kinds, plan = structures(options.latents), _plan(len(data.arm))
+    kinds, plan = structures(options.latents), plan_rounds(len(data.arm))
     dictionary = build_dictionary(data.x, max(kind.indices for kind in kinds))
     views = [_observed(data, fold) for fold in range(data.fold_count)]
 
@@ -50,17 +50,18 @@ def _observed(data: TrainingData, fold: int) -> Observed:
     return Observed(fold, data.arm, outcome, weights, data.clusters, data.likelihood, has_outliers)
 
 
-def _plan(rows: int) -> list[Round]:
+def plan_rounds(
+    rows: int, rounds: int = TUNING.rounds, first_kept: int = TUNING.first_kept_round
+) -> list[Round]:
     """On a large study the rows double every third round, and only the last rounds see all."""
-    most = TUNING.rounds - TUNING.first_kept_round
-    first_full = TUNING.rounds - int(np.clip(TUNING.full_round_rows / rows, 4, most))
+    first_full = rounds - int(np.clip(TUNING.full_round_rows / rows, 4, rounds - first_kept))
     return [
         Round(
             rows=max(rows >> max(first_full + 2 - r, 0) // 3, min(rows, TUNING.first_rows)),
             robust=r >= TUNING.robust_round,
-            draws=0 if r < first_full else 1 + TUNING.draws // 2 // (TUNING.rounds - first_full),
+            draws=0 if r < first_full else 1 + TUNING.draws // 2 // (rounds - first_full),
         )
-        for r in range(TUNING.rounds)
+        for r in range(rounds)
     ]
 
 

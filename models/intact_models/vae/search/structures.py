@@ -55,6 +55,7 @@ class Structure:
         return rates
 
 
+ADDITIVE = Structure("additive", 0, baseline=TUNING.rich, effect=TUNING.few)
 PROPENSITY = Structure("propensity", 0, baseline=TUNING.rich)
 """For a search whose outcome is the treatment."""
 MULTIPLICATIVE = Structure(
@@ -71,7 +72,7 @@ def structures(latent_size: int) -> list[Structure]:
     beside = TUNING.very_few if latent_size > 2 else NONE
     kinds = [
         Structure("linear_score", 1, TUNING.linear),
-        Structure("additive", 0, baseline=TUNING.rich, effect=TUNING.few),
+        ADDITIVE,
         Structure("curved_score", 1, TUNING.rich, effect=TUNING.few),
         Structure("mixed", 1, TUNING.few, TUNING.rich, TUNING.few),
         Structure("effect_score", 1, TUNING.modifiers, TUNING.rich, beside, index_is_effect=True),
@@ -79,3 +80,9 @@ def structures(latent_size: int) -> list[Structure]:
     if latent_size > 1:
         kinds.append(Structure("linear_scores", latent_size, TUNING.linear))
     return [kind for kind in kinds if kind.latent_size <= latent_size]
+
+
+def time_structures(latent_size: int) -> list[Structure]:
+    """Those for a time to event. In the first, treatment shifts everybody's f alike."""
+    constant = Structure("constant_effect", 0, baseline=TUNING.rich)
+    return [constant, *structures(latent_size)]

@@ -1,0 +1,76 @@
+"""Each arm's risk over time, with its band."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import expit, logit
+
+from intact_models.answers.estimates import NORMAL_95, Estimates, Intervals
+from intact_models.arrays import Floats
+from intact_models.question.question import Question
+from intact_models.survival.timeline import Timeline
+
+RISKS = slice(0, None, 2)
+"""Among a time's measures, the risk of each cause."""
+EDGE = 1e-9
+
+
+@dataclass(frozen=True)
+class Curves(Intervals):
+    """Rows × causes × arms × times. The causes are the event and then, if any, competing ones."""
+
+    times: Floats
+
+    @classmethod
+    def of(cls, estimates: Estimates, timeline: Timeline) -> Self:
+        """They end at the answer's risks and intervals.
+
+        A band is as wide as that interval on the logit scale, and wider at early times, by which
+        the arm had few events.
+        """
+        ends = estimates.levels.table[:, RISKS, :, None]
+        shapes = timeline.curves if estimates.shapes is None else estimates.shapes
+        values = through(shapes.astype(float), ends[..., 0])
+        # Shapes that were drawn to their ends one by one may add up to over 1 on the way.
+        values /= values.sum(1, keepdims=True).clip(1)
+        values = np.maximum.accumulate(values, -1)
+        shares = timeline.curves / timeline.curves[..., -1:].clip(EDGE)
+        so_far = (timeline.events[..., None] * shares).clip(0.5)
+        early = NORMAL_95**2 * (1 / so_far - 1 / so_far[..., -1:])
+        centres, last = logit(values.clip(EDGE, 1 - EDGE)), logit(ends.clip(EDGE, 1 - EDGE))
+        reach = np.sqrt((last[..., 1:] - last[..., :1]) ** 2 + early[..., None])
+        low, high = expit(centres - reach[..., 0]), expit(centres + reach[..., 1])
+        # Where no event has been seen yet, the rule of three bounds the risk.
+        unseen = 3 * timeline.curves[..., -1:] / timeline.events[..., None] * (timeline.times > 0)
+        low = np.maximum.accumulate(np.minimum(low, ends[..., 1]), -1)
+        high = np.where(values > 0, high, unseen)
+        high[..., -1] = ends[..., 0, 2]
+        high = np.minimum.accumulate(high[..., ::-1], -1)[..., ::-1]
+        return cls(Intervals.around(values, np.stack([low, high], -1)).table, timeline.times)
+
+    def as_records(self, question: Question) -> list[list[dict[str, object]]]:
+        """As the API's `curves`."""
+        common = {"outcome": question.outcome.name, "times": self.times.tolist()}
+        return [
+            [
+                common
+                | {
+                    "measure": measure.name,
+                    "arms": {
+                        label: {"estimate": curve[:, 0].tolist(), "interval": curve[:, 1:].tolist()}
+                        for label, curve in zip(question.arms.labels, cause, strict=True)
+                    },
+                }
+                for measure, cause in zip(question.measures[RISKS], row, strict=True)
+            ]
+            for row in self.table
+        ]
+
+
+def through(curves: Floats, ends: Floats) -> Floats:
+    """The curves, with their hazards multiplied so that they finish at `ends`."""
+    hazards = -np.log1p(-curves.clip(0, 1 - EDGE))
+    even = np.broadcast_to(np.linspace(0, 1, curves.shape[-1]), curves.shape)
+    shares = np.divide(hazards, hazards[..., -1:], out=even.copy(), where=hazards[..., -1:] > 0)
+    return np.where(shares < 1, -np.expm1(shares * np.log1p(-ends.clip(0, 1 - EDGE))), ends)

@@ -1,0 +1,1 @@
+"""Arithmetic on censored times that needs no model."""

@@ -1,0 +1,80 @@
+"""From each cause's f to cumulative incidence, and to the measures of a time."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from intact_models.arrays import Floats, Integers, kernel
+from intact_models.storage.checkpoint import require_array
+from intact_models.survival.timeline import Timeline
+from intact_models.vae.times.baseline import Baseline
+from intact_models.vae.times.links import LINKS, SURVIVAL, lasting
+
+
+class TimeDecoder(NamedTuple):
+    """A member has a hazard for each cause, and its curves come from all of them together."""
+
+    links: Integers
+    """Causes × members."""
+    thresholds: Floats
+    """Causes × members × arms × times."""
+
+    @classmethod
+    def of(cls, baselines: Sequence[Sequence[Baseline]], times: Floats) -> Self:
+        """`baselines` is causes × members."""
+        links = [[baseline.link for baseline in cause] for cause in baselines]
+        thresholds = [[b.thresholds(b.clock.curve.at(times)) for b in cause] for cause in baselines]
+        return cls(np.array(links), np.array(thresholds))
+
+    def checked(self, networks: int, timeline: Timeline) -> Self:
+        """Refuse a stored one that would be read out of bounds."""
+        causes = len(timeline.curves)
+        shape = causes, networks // causes
+        require_array(self.links, "int64", shape, 0, len(LINKS))
+        require_array(self.thresholds, "float32", (*shape, 2, len(timeline.times)))
+        return self
+
+    def decode(self, f: Floats, timeline: Timeline, weights: Floats) -> tuple[Floats, Floats]:
+        """Members × arms × measures × rows, and the mean curves: rows × causes × arms × times.
+
+        `f` is (causes × members) × arms × rows. The restricted mean is a share of the horizon.
+        Without weights there are no curves.
+        """
+        f = np.ascontiguousarray(f, np.float32).reshape(*self.links.shape, *f.shape[-2:])
+        lost = timeline.lost / timeline.times[-1]
+        return _decode(f, *self, SURVIVAL, lost, timeline.overtaken, weights)
+
+
+@kernel
+def _decode(
+    f: Floats,
+    links: Integers,
+    thresholds: Floats,
+    tables: Floats,
+    lost: Floats,
+    overtaken: Floats,
+    weights: Floats,
+) -> tuple[Floats, Floats]:
+    causes, members, arms, rows = f.shape
+    levels = np.empty((members, arms, 1 + causes, rows))
+    curves = np.zeros((rows if len(weights) else 0, causes, arms, len(lost)))
+    for m, arm in np.ndindex(members, arms):
+        table, own = tables[links[0, m]], thresholds[0, m, arm]
+        rival_table, rivals = tables[links[-1, m]], thresholds[-1, m, arm]
+        for i in range(rows):
+            free, unopposed, risk, mean = 1.0, 1.0, 0.0, 1.0
+            for k in range(len(lost)):
+                left = lasting(table, own[k] + f[0, m, arm, i])
+                still = lasting(rival_table, rivals[k] + f[1, m, arm, i]) if causes > 1 else 1.0
+                risk += (free - left) * (unopposed - overtaken[k] * (unopposed - still))
+                mean -= (free * unopposed - left * still) * lost[k]
+                free, unopposed = left, still
+                if len(weights):
+                    curves[i, 0, arm, k] += weights[m] * risk
+                    if causes > 1:
+                        curves[i, 1, arm, k] += weights[m] * (1 - free * unopposed - risk)
+            levels[m, arm, 0, i], levels[m, arm, 1, i] = risk, mean
+            if causes > 1:
+                levels[m, arm, 2, i] = 1 - free * unopposed - risk
+    return levels, curves

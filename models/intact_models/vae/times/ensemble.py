@@ -1,0 +1,58 @@
+"""A fitted model of a time to event. Its networks hold every cause's members, cause by cause."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from intact_models.answers.estimates import Estimates
+from intact_models.arrays import Floats
+from intact_models.survival.timeline import Timeline
+from intact_models.vae.ensemble.ensemble import Ensemble
+from intact_models.vae.ensemble.members import chunks
+from intact_models.vae.times.decoding import TimeDecoder
+
+NO_CURVES = np.empty(0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TimeEnsemble(Ensemble):
+    """An answer is the members' plain weighted mean, so its curves and measures agree."""
+
+    timeline: Timeline
+    member_decoder: TimeDecoder
+    draw_decoder: TimeDecoder
+
+    @cached_property
+    def weights(self) -> Floats:
+        return self.members.weights[: self.member_decoder.links.shape[1]]
+
+    def levels(self, x: Floats) -> Floats:
+        return np.concatenate([self.pooled(self.members.prior_outcomes(c)) for _, c in chunks(x)])
+
+    def pooled(self, f: Floats) -> Floats:
+        """Rows × measures × arms, from the members' f."""
+        return pooled_levels(self.member_decoder, f, self.timeline, self.weights)
+
+    def _answer(self, x: Floats) -> Estimates:
+        assert self.draws
+        timeline, rows = self.timeline, x.shape[1]
+        f, drawn = self.members.prior_outcomes(x), self.draws.prior_outcomes(x)
+        by_member, curves = self.member_decoder.decode(f, timeline, self.weights)
+        by_draw, _ = self.draw_decoder.decode(drawn, timeline, NO_CURVES)
+        # Every measure lies from 0 to 1, so each can be treated as more rows of one risk.
+        measures = by_member.shape[2]
+        by_member, by_draw = (part.reshape(len(part), 2, -1) for part in (by_member, by_draw))
+        levels = (self.weights @ by_member.reshape(len(by_member), -1)).reshape(2, -1)
+        errors = np.tile(self.thin_data.errors(x), measures)
+        table = self._intervals(levels, by_member, by_draw, errors).table
+        table = table.reshape(measures, rows, 3, 3).swapaxes(0, 1).copy()
+        table[:, 1] *= timeline.times[-1]
+        return Estimates(table, shapes=curves.astype(np.float16))
+
+
+def pooled_levels(decoder: TimeDecoder, f: Floats, timeline: Timeline, weights: Floats) -> Floats:
+    """Rows × measures × arms, in their own units."""
+    levels: Floats = np.tensordot(weights, decoder.decode(f, timeline, NO_CURVES)[0], 1).T
+    levels[:, 1] *= timeline.times[-1]
+    return levels

@@ -1,0 +1,206 @@
+"""The recipe for times: search each structure on each fold for each cause, and blend.
+
+The likelihood is a product over causes, so each has its own hazard and its own blend. They meet
+only in the decoder, which turns them into cumulative incidence.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from intact_models.arrays import Floats, Integers, Mask, Progress
+from intact_models.errors import FitError
+from intact_models.question.outcomes import CAUSES
+from intact_models.stacking import stacking_weights
+from intact_models.survival.timeline import Timeline
+from intact_models.threads import in_threads
+from intact_models.vae.ensemble.assembly import assemble
+from intact_models.vae.ensemble.members import Members, chunks
+from intact_models.vae.ensemble.propensity import fit_thin_data
+from intact_models.vae.model.network import Rows
+from intact_models.vae.options import VAEOptions
+from intact_models.vae.search.dictionary import build_dictionary
+from intact_models.vae.search.member import FittedMember
+from intact_models.vae.search.noise_training import train_briefly
+from intact_models.vae.search.rounds import plan_rounds
+from intact_models.vae.search.structures import time_structures
+from intact_models.vae.times.baseline import Baseline, Clock
+from intact_models.vae.times.decoding import TimeDecoder
+from intact_models.vae.times.ensemble import TimeEnsemble, pooled_levels
+from intact_models.vae.times.hazard_search import Cohort, FittedHazard, search_hazard
+from intact_models.vae.times.links import interval_terms
+from intact_models.vae.training_data import Fitted, TrainingData
+from intact_models.vae.tuning import TUNING
+
+SEARCH_SHARE = 0.85
+"""Of a fit's time, for its progress."""
+
+
+class _Tried(NamedTuple):
+    """A member, and what it makes of the fold that it did not see."""
+
+    hazard: FittedHazard
+    f: Floats
+    """Arms × that fold's rows."""
+    log_chances: Floats
+
+
+_Cause = list[list[_Tried]]
+"""Structures × folds."""
+
+
+def fit_times(data: TrainingData, options: VAEOptions, seed: int, progress: Progress) -> Fitted:
+    if options.preset == "paper":
+        raise FitError("The paper's recipe has no decoder for times. Use the default preset.")
+    timeline, kinds = Timeline.of(data.study), time_structures(options.latents)
+    causes = _search(data, options, seed, progress)
+    log_chances = [_log_chances(data, cause) for cause in causes]
+    weights = np.array([_weigh(data, own, data.folds >= 0) for own in log_chances])
+    by_structure, blended = _held_out(data, causes, log_chances, timeline)
+
+    pairs, shares = _couple(weights)
+    kept = [[t.hazard for s in own for t in c[s]] for c, own in zip(causes, pairs, strict=True)]
+    baselines = [[hazard.refit.baseline for hazard in cause] for cause in kept]
+    fitted, folds = [hazard.member for cause in kept for hazard in cause], data.fold_count
+    members = _members(data, fitted, shares.repeat(folds) / folds, exact=False)
+    row_weights = np.array([member.weights for member in fitted])
+    rows = _rows(data, members, baselines, slice(0, row_weights.shape[1]))
+    curve = train_briefly(members.network, rows, row_weights, options.betas[0], seed)
+    draws, draw_decoder = _draws(data, causes, weights, timeline, seed)
+    ensemble = TimeEnsemble(
+        members,
+        draws,
+        fit_thin_data(data, fitted[0].dictionary, TUNING.time_noise, seed),
+        member_share=TUNING.time_shares[0] * (folds - 1),
+        draw_share=TUNING.time_shares[1],
+        timeline=timeline,
+        member_decoder=TimeDecoder.of(baselines, timeline.times),
+        draw_decoder=draw_decoder,
+    )
+    posteriors = np.concatenate(
+        [
+            ensemble.pooled(members.posterior_outcomes(_rows(data, members, baselines, part)))
+            for part, _ in chunks(data.x)
+        ]
+    )
+    named = {kind.name: float(weight) for kind, weight in zip(kinds, weights[0], strict=True)}
+    losses = {"negative_elbo": curve}
+    return Fitted(ensemble, options.betas[0], named, by_structure, blended, losses, posteriors)
+
+
+def _search(data: TrainingData, options: VAEOptions, seed: int, progress: Progress) -> list[_Cause]:
+    study, kinds = data.study, time_structures(options.latents)
+    assert study.status is not None
+    horizon = study.question.outcome.horizon
+    assert horizon is not None
+    times = data.outcome, study.status[data.order], data.weights
+    clocks = [Clock.of(*times, ending, horizon) for ending in CAUSES[: study.causes]]
+    dictionary = build_dictionary(data.x, max(1, *(kind.indices for kind in kinds)))
+    plan = plan_rounds(len(data.arm), *TUNING.time_rounds)
+
+    def try_one(place: tuple[int, ...]) -> _Tried:
+        cause, structure, fold = place
+        held_out, kind = data.folds == fold, kinds[structure]
+        weights = (data.search_weights * ~held_out).astype(np.float32)
+        cohort = Cohort(dictionary, data.x, data.arm, weights, data.clusters, fold)
+        rng = np.random.default_rng([seed, 2, *place])
+        hazard = search_hazard(kind, cohort, clocks[cause], plan, rng)
+        x, arm, solution = data.x.compress(held_out, 1), data.arm[held_out], hazard.member.solution
+        f = np.array(
+            [solution.evaluate(dictionary, x, kind.indices, 0 * arm + t).fitted for t in (0, 1)]
+        )
+        intervals = hazard.refit.baseline.intervals(data.arm)[held_out]
+        return _Tried(hazard, f, interval_terms(intervals, np.where(arm, f[1], f[0]))[0])
+
+    places = list(np.ndindex(len(clocks), len(kinds), data.fold_count))
+    causes: list[_Cause] = [[[] for _ in kinds] for _ in clocks]
+    for done, (place, tried) in enumerate(zip(places, in_threads(try_one, places), strict=True)):
+        causes[place[0]][place[1]].append(tried)
+        progress(SEARCH_SHARE * (done + 1) / len(places))
+    return causes
+
+
+def _log_chances(data: TrainingData, cause: _Cause) -> Floats:
+    """Structures × rows, held out."""
+    found = np.empty((len(cause), len(data.arm)))
+    for fold, tried in enumerate(zip(*cause, strict=True)):
+        found[:, data.folds == fold] = [one.log_chances for one in tried]
+    if not np.isfinite(found).all():
+        raise FitError("The out-of-fold predictions are not finite numbers.")
+    return found
+
+
+def _weigh(data: TrainingData, log_chances: Floats, rows: Mask) -> Floats:
+    """The mix with the best held-out likelihood. Near the even mix, log r is -(r - 2)²/2."""
+    chances = np.exp(log_chances[:, rows] - log_chances[:, rows].max(0))
+    misses = chances / chances.mean(0) - 2
+    weights = stacking_weights(misses, data.search_weights[rows], TUNING.time_pull)
+    weights[weights < TUNING.min_weight] = 0
+    return weights / float(weights.sum())
+
+
+def _couple(weights: Floats) -> tuple[Integers, Floats]:
+    """Causes × a few sets of structures, and the sets' shares, which give each cause its blend."""
+    ends = weights.cumsum(1)
+    edges = np.unique(np.append(0, ends).round(9))
+    middles = (edges[:-1] + edges[1:]) / 2
+    return np.array([own.searchsorted(middles) for own in ends]), np.diff(edges)
+
+
+def _held_out(
+    data: TrainingData, causes: list[_Cause], log_chances: list[Floats], timeline: Timeline
+) -> tuple[Floats, Floats]:
+    """`Fitted.by_structure` and `Fitted.out_of_fold`."""
+    count, rows = len(causes[0]), len(data.arm)
+    by_structure, blended = np.empty((count, 2, rows)), np.empty((1 + len(causes), 2, rows))
+
+    def levels(fold: int, weights: Floats) -> Floats:
+        pairs, shares = _couple(weights)
+        tried = [[cause[s][fold] for s in own] for cause, own in zip(causes, pairs, strict=True)]
+        baselines = [[one.hazard.refit.baseline for one in cause] for cause in tried]
+        f = np.array([one.f for cause in tried for one in cause])
+        decoder = TimeDecoder.of(baselines, timeline.times)
+        return pooled_levels(decoder, f, timeline, shares).transpose(1, 2, 0)
+
+    for fold in range(data.fold_count):
+        own = data.folds == fold
+        blended[..., own] = levels(fold, np.array([_weigh(data, c, ~own) for c in log_chances]))
+        for structure, alone in enumerate(np.eye(count)):
+            by_structure[structure][:, own] = levels(fold, np.tile(alone, (len(causes), 1)))[0]
+    return by_structure, blended
+
+
+def _members(
+    data: TrainingData, fitted: Sequence[FittedMember], shares: Floats, exact: bool
+) -> Members:
+    """`fitted` is cause after cause, and each cause's members have these shares."""
+    network, ones = assemble(fitted, data.likelihood, exact), np.ones(len(fitted))
+    return Members(network, np.resize(shares, len(fitted)), 0 * ones, ones)
+
+
+def _rows(
+    data: TrainingData, members: Members, baselines: list[list[Baseline]], part: slice
+) -> Rows:
+    """Each member sees a time as an interval between its own thresholds."""
+    arm, x = data.arm[part], np.ascontiguousarray(data.x[:, part])
+    intervals = np.array([own.intervals(arm, part.start) for cause in baselines for own in cause])
+    features = members.network.prior.features(x)
+    return Rows(features, torch.from_numpy(arm)[None], torch.from_numpy(intervals))
+
+
+def _draws(
+    data: TrainingData, causes: list[_Cause], weights: Floats, timeline: Timeline, seed: int
+) -> tuple[Members, TimeDecoder]:
+    """Posterior draws from each structure in proportion to its weight, spread over the folds."""
+    rng, count = np.random.default_rng([seed, 5]), TUNING.draws
+    fitted, baselines = [], list[list[Baseline]]()
+    for cause, own in zip(causes, weights, strict=True):
+        baselines.append([])
+        for d, structure in enumerate(own.cumsum().searchsorted((np.arange(count) + 0.5) / count)):
+            member, refit = cause[structure][d % data.fold_count].hazard
+            fitted.append(member._replace(solution=member.draws[rng.integers(len(member.draws))]))
+            baselines[-1].append(refit.draw(rng))
+    members = _members(data, fitted, np.full(count, 1 / count), exact=True)
+    return members, TimeDecoder.of(baselines, timeline.times)
