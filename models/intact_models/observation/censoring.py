@@ -49,7 +49,7 @@ def follow(study: Study, nuisance: Nuisance, times: Floats) -> Followed:
     at_times, at_middles = timeline.times.searchsorted(times), timeline.times.searchsorted(middles)
     hazards = [nuisance.hazard(cause) for cause in CAUSES[: study.causes]]
     decoder = TimeDecoder.of([[baseline] for baseline, _, _ in hazards], timeline.times)
-    f = np.array([own for _, own, _ in hazards])[:, None].repeat(2, 1)
+    f = np.array([own for _, own, _ in hazards], np.float32)[:, None].repeat(2, 1)
     staying = _Staying.of(study, nuisance, edges, bool(len(censorings)))
 
     shape = study.rows, study.causes * len(times) + 1
@@ -59,7 +59,7 @@ def follow(study: Study, nuisance: Nuisance, times: Floats) -> Followed:
     for start in range(0, study.rows, CHUNK):
         rows = slice(start, start + CHUNK)
         own_time, own_status = time[rows, None], status[rows, None]
-        by_arm = decoder.decode(f[..., rows], timeline, np.ones(1))[1]
+        by_arm = decoder.decode(np.array([f[..., rows], 0 * f[..., rows]]), timeline, np.ones(1))[1]
         risks = by_arm[np.arange(len(by_arm)), :, arm[rows]]
         lost = (np.diff(risks.sum(1), prepend=0) * timeline.lost).cumsum(1)
         chances, at_end = staying.chances(rows, arm)

@@ -51,7 +51,7 @@ class Nuisance:
         clock = Clock.of(time, study.status[order], weights, ending, study.question.outcome.horizon)
         cohort, rng = self._cohort(observed), np.random.default_rng([self._seed, 7, ending])
         plan = plan_rounds(len(cohort.arm), ROUNDS, FIRST_KEPT)
-        member, refit = search_hazard(ADDITIVE, cohort, clock, plan, rng)
+        member, _, refit = search_hazard(ADDITIVE, cohort, clock, plan, rng)
         lows = np.empty(study.rows)
         lows[order] = refit.baseline.intervals(study.treatment[order])[:, 0]
         return refit.baseline, self._f(member), lows

@@ -50,8 +50,8 @@ class VAEModel(Model):
         ensemble, thin = self.ensemble, self.ensemble.thin_data
         parts = {"design": vars(self.design)}
         parts["propensity"] = {name: v.numpy() for name, v in thin.propensity.named_buffers()}
-        for role, members in ("members", ensemble.members), ("draws", ensemble.draws):
-            if members:
+        for role, members in vars(ensemble).items():
+            if isinstance(members, Members):
                 state = members.network.state_dict()
                 parts[role] = {f"network.{name}": v.numpy() for name, v in state.items()}
                 parts[role]["scales"] = np.array([members.weights, members.centres, members.scales])
@@ -83,7 +83,7 @@ class VAEModel(Model):
                 sizes = count, len(design), options.latents
                 network = dense_network(*sizes, likelihood, options.treatment_prior)
             else:
-                curves, exact = state["decoder.expected"], role == "draws"
+                curves, exact = state["decoder.expected"], role != "members"
                 require_array(curves, "float32", (count, None, 2, len(GRID)))
                 terms = _terms(within("prior", state), len(design), count * curves.shape[1])
                 network = sparse_network(terms, torch.tensor(curves), likelihood, exact)
@@ -105,8 +105,10 @@ class VAEModel(Model):
             TimeDecoder(**within(name, arrays)).checked(len(own.weights), timeline)
             for name, own in (("member_decoder", members), ("draw_decoder", draws))
         )
+        paces = load("paces")
+        require(len(paces.weights) == len(members.weights) + len(draws.weights))
         ensemble = TimeEnsemble(
-            *parts, timeline=timeline, member_decoder=of_members, draw_decoder=of_draws
+            *parts, timeline=timeline, member_decoder=of_members, draw_decoder=of_draws, paces=paces
         )
         return cls(options, question, design, ensemble)
 

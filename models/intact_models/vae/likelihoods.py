@@ -15,7 +15,7 @@ from torch import Tensor
 
 from intact_models.arrays import Floats, Integers
 from intact_models.vae.search.working import Step, Working, dispersion, outlier_weights
-from intact_models.vae.times.links import ODDS, interval_terms
+from intact_models.vae.times.links import ODDS, interval_terms, pace_terms
 from intact_models.vae.tuning import TUNING
 
 LogNoise = Callable[[], Tensor]
@@ -230,6 +230,8 @@ class Ordinal(Bernoulli):
     intervals.
     """
 
+    terms = staticmethod(interval_terms)
+
     def log_density(self, y: Tensor, f: Tensor, log_noise: LogNoise) -> Tensor:
         log_chance, score, _ = self._terms(y, f)
         return torch.addcmul(log_chance, score, f - f.detach())  # the product carries the slope
@@ -251,24 +253,30 @@ class Ordinal(Bernoulli):
         return torch.stack([places, 0 * places + 0.01, 0 * places + ODDS], -1), weights
 
     def start(self, y: Floats, weights: Floats) -> tuple[float, Floats]:
-        _, score, information = interval_terms(y, np.zeros(len(y), np.float32))
+        _, score, information = self.terms(y, np.zeros(len(y), np.float32))
         return 0.0, score / max(np.average(information, weights=weights), 1e-4)
 
     def working(self, y: Floats, f: Floats, weights: Floats, step: Step) -> Working:
         """Rows in the tails have little curvature, and would otherwise throw a step far."""
-        _, score, information = interval_terms(y, f)
+        _, score, information = self.terms(y, f)
         least = 1e-4 + abs(score) / (2 if step.cautious else TUNING.longest_step)
         information, scale = np.maximum(information, least), weights @ weights / weights.sum()
         return Working(score / information, weights * information, scale)
 
     def deviance(self, y: Floats, f: Floats, weights: Floats, working: Working) -> float:
-        return -2 * float(weights @ interval_terms(y, f)[0].astype(float))
+        return -2 * float(weights @ self.terms(y, f)[0].astype(float))
 
     @staticmethod
     def _terms(y: Tensor, f: Tensor) -> Tensor:
         intervals, values = y.expand(*f.shape, 3).reshape(-1, 3), f.detach().reshape(-1)
         terms = interval_terms(intervals.contiguous().numpy(), values.contiguous().numpy())
         return torch.from_numpy(terms).view(3, *f.shape)
+
+
+class Pace(Ordinal):
+    """For the search of how fast a patient passes the thresholds, which tells early from late."""
+
+    terms = staticmethod(pace_terms)
 
 
 LIKELIHOODS: dict[str, Likelihood] = {

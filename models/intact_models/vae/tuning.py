@@ -116,11 +116,13 @@ class Tuning:
     bend_sizes: Numbers = 0, 0.2, 0.6  # how far the arms' log slopes may differ; judged
     bend_chances: Numbers = 0.7, 0.15, 0.15  # the prior on those; judged
     link_chances: Numbers = 0.6, 0.15, 0.25  # the prior on hazards, odds and probit; judged
-    time_rounds: tuple[int, int] = 40, 18  # of the search, and the earliest that is kept; cost
-    refits: Numbers = 0.2, 0.45, 0.7, 1  # when thresholds are fitted, on the way to that; cost
+    refits: Numbers = 0.2, 0.45, 0.7, 1  # of thresholds, on the way to the kept rounds; cost
     longest_step: float = 8.0  # in f, that one row asks for; judged
+    late_reach: float = 2.0  # in horizons, how far a structure that looks on does so; judged
+    pace_rates: Rates = 0.5, 0.2, 0.05, 0.01  # terms expected in a pace; judged
+    pace_rounds: tuple[int, int] = 10, 4  # of a search for it, and the first that is kept; cost
     link_refit: int = 1  # at which of those the link is chosen; judged
-    time_pull: float = 8.0  # as `even_pull`, in deviance; judged
+    time_pull: float = 20.0  # as `even_pull`, in deviance; judged
     time_shares: Numbers = 0.375, 0.6  # as `jackknife_share` and `draw_share`; calibrated
     time_noise: float = 1.8  # as `logistic_noise`, for thin data; calibrated
 

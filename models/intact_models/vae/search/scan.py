@@ -30,16 +30,14 @@ def scan(
     for j in range(len(x)):
         line, end = dictionary.first[j], dictionary.first[j + 1]
         low, high = dictionary.first_bin[j], dictionary.first_bin[j + 1]
-        binned = dictionary.binned[low:high]
-        sums = np.empty((4, end - line), np.float32)
+        sums, totals = _factor_sums(dictionary.binned[low:high, : end - line], histograms, low)
         for p in range(len(parents)):
-            strengths = _strengths(binned, histograms[p, low:high], sums)
-            best = 1
-            for f in range(2, end - line):
-                if strengths[f] - strengths[best] > 2 * (
-                    preference[line + best] - preference[line + f]
-                ):
-                    best = f
+            strengths = _strengths(sums[p], totals[p])
+            best, own = min(1, end - line - 1), preference[line:end]  # a constant has only its line
+            top = strengths[best] + 2 * own[best]
+            for f in range(2, len(own)):
+                if strengths[f] + 2 * own[f] > top:
+                    best, top = f, strengths[f] + 2 * own[f]
             chosen[p, j, 0], chosen[p, j, 1] = line, line + best
             evidence[p, j, 0], evidence[p, j, 1] = strengths[0], strengths[best]
     return chosen, evidence
@@ -76,7 +74,9 @@ def _histograms(
             for k in range(width):
                 total[k] += products[k]
             for entry in range(starts[i], starts[i + 1]):
-                _add(partial, bins[entry], products)
+                place = np.uint64(bins[np.uint64(entry)])  # unsigned, or it would not vectorise
+                for k in range(width):
+                    partial[place, k] += products[k]
         sums += partial
         partial[:] = 0
     for j in range(len(x)):  # each column's commonest bin is not listed, and gets what is left
@@ -86,26 +86,48 @@ def _histograms(
 
 
 @kernel
-def _add(sums: Floats, row: int, values: Floats) -> None:
-    for block in range(len(values) // 16):
-        for k in range(16):
-            sums[row, np.uint32(16 * block + k)] += values[np.uint32(16 * block + k)]
+def _factor_sums(binned: Floats, histograms: Floats, low: int) -> tuple[Floats, Floats]:
+    """Parents × four sums × a column's factors, and parents × the first three for a constant.
+
+    The sums are of a factor times the residual, the weight, the weighted line and the weighted
+    factor. For the steps they are running sums, and for the smooth shapes a product of matrices.
+    """
+    (bins, factors), parents = binned.shape, len(histograms)
+    knots, smooth = bins - 1, 2 * bins - 1
+    parts, totals = np.empty((3, parents, bins), np.float32), np.empty((parents, 3), np.float32)
+    sums = np.empty((parents, 4, factors), np.float32)
+    for p in range(parents):
+        for b in range(bins):
+            parts[0, p, b], parts[1, p, b] = histograms[p, low + b, 0], histograms[p, low + b, 1]
+            parts[2, p, b] = parts[1, p, b] * binned[b, 0]
+        for k in range(3):
+            part, row, total, lined = parts[k, p], sums[p, k], np.float32(0), np.float32(0)
+            for b in range(bins):
+                total, lined = total + part[b], lined + part[b] * binned[b, 0]
+            row[0], totals[p, k], below = lined, total, np.float32(0)
+            above, under = row[1:bins], row[bins:smooth]
+            for b in range(knots):
+                below += part[b]
+                above[b], under[b] = total - below, below
+        squares, plains = sums[p, 3], sums[p, 1]
+        for f in range(smooth):  # a step is its own square
+            squares[f] = plains[f]
+        squares[0] = sums[p, 2, 0]
+    if factors > smooth:
+        values = np.ascontiguousarray(binned[:, smooth:])
+        plain, squared = parts.reshape(-1, bins) @ values, parts[1] @ (values * values)
+        for p, k in np.ndindex(parents, 4):
+            found, row = plain[k * parents + p] if k < 3 else squared[p], sums[p, k, smooth:]
+            for f in range(len(found)):
+                row[f] = found[f]
+    return sums, totals
 
 
 @kernel
-def _strengths(binned: Floats, histogram: Floats, sums: Floats) -> Floats:
+def _strengths(sums: Floats, totals: Floats) -> Floats:
     """Each factor's z² given the parent, or given the parent and the line if that is more."""
-    sums[:] = 0
-    scores, means, sizes, crosses = sums[0], sums[1], sums[2], sums[3]
-    total_score, total = np.float32(0), np.float32(1e-6)
-    for b in range(len(histogram)):
-        score, weight, values = histogram[b, 0], histogram[b, 1], binned[b]
-        total_score, total, lined = total_score + score, total + weight, weight * values[0]
-        for f in range(len(scores)):
-            scores[f] += values[f] * score
-            means[f] += values[f] * weight
-            sizes[f] += values[f] * values[f] * weight
-            crosses[f] += values[f] * lined
+    scores, means, crosses, sizes = sums[0], sums[1], sums[2], sums[3]
+    total_score, total = totals[0], abs(totals[1]) + np.float32(1e-6)
     line_mean, line_score = means[0] / total, scores[0] - means[0] * total_score / total
     line_size = abs(sizes[0] - means[0] * line_mean) + np.float32(1)
     for f in range(len(scores)):
@@ -116,4 +138,4 @@ def _strengths(binned: Floats, histogram: Floats, sums: Floats) -> Floats:
         q, s = q - overlap * line_score, s - overlap * overlap * line_size
         handicap = np.float32(0.5 if f else 0) * line_score * line_score / line_size
         scores[f] = max(alone - handicap, q * q / (abs(s) + floor))
-    return sums[0, :]
+    return scores  # type: ignore[no-any-return]

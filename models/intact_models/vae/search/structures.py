@@ -1,6 +1,7 @@
 """The prior structures: which kinds of term each may use, and how many it expects."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -25,6 +26,10 @@ class Structure:
     """Whether the index starts from what modifies the effect, or from what predicts the outcome."""
     multiplies: bool = False
     """Whether baseline and effect add up to the outcome's logarithm. Each arm has one latent."""
+    paced: bool = False
+    """For a time: whether covariates may act differently early and late."""
+    looks_on: bool = False
+    """For a time: whether it learns from events after the horizon too."""
 
     @property
     def latent_size(self) -> int:
@@ -58,6 +63,7 @@ class Structure:
 ADDITIVE = Structure("additive", 0, baseline=TUNING.rich, effect=TUNING.few)
 PROPENSITY = Structure("propensity", 0, baseline=TUNING.rich)
 """For a search whose outcome is the treatment."""
+PACE = Structure("pace", 0, baseline=TUNING.pace_rates, effect=TUNING.pace_rates)
 MULTIPLICATIVE = Structure(
     "multiplicative", 0, baseline=TUNING.rich, effect=TUNING.few, multiplies=True
 )
@@ -83,6 +89,11 @@ def structures(latent_size: int) -> list[Structure]:
 
 
 def time_structures(latent_size: int) -> list[Structure]:
-    """Those for a time to event. In the first, treatment shifts everybody's f alike."""
-    constant = Structure("constant_effect", 0, baseline=TUNING.rich)
-    return [constant, *structures(latent_size)]
+    """Those for a time to event. The others added time, and no accuracy."""
+    changes: dict[str, dict[str, Any]] = {
+        "additive": {"looks_on": True},
+        "mixed": {"paced": True},
+        "effect_score": {"paced": True, "looks_on": True},
+    }
+    kinds = structures(latent_size)
+    return [replace(kind, **changes[kind.name]) for kind in kinds if kind.name in changes] or kinds

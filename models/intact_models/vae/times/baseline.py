@@ -16,7 +16,7 @@ from scipy.special import softmax
 from intact_models.arrays import Floats, Integers, kernel
 from intact_models.question.outcomes import CENSORED
 from intact_models.survival.kaplan_meier import TURNS, KaplanMeier
-from intact_models.vae.times.links import LINKS, interval, threshold
+from intact_models.vae.times.links import LINKS, interval, pace_of, threshold
 from intact_models.vae.tuning import TUNING
 
 SEGMENTS = TUNING.segments
@@ -57,6 +57,7 @@ class Sample(NamedTuple):
     arm: Integers
     weights: Floats
     f: Floats
+    log_pace: Floats
 
 
 @dataclass(frozen=True)
@@ -70,16 +71,25 @@ class Baseline:
     def start(cls, clock: Clock, link: int) -> Self:
         return cls(clock, link, np.zeros((2, SEGMENTS + 2)))
 
-    def intervals(self, arm: Integers, start: int = 0) -> Floats:
-        """For the rows from `start` on, whose arms are given: (low, width, link)."""
-        ends = self.clock.ends[self.link, start : start + len(arm)]
-        return _intervals(self.link, self.clock.knots[self.link], self.parameters, ends, arm)
+    @property
+    def anchors(self) -> Floats:
+        """Each arm's threshold at the middle knot, which is the same at any pace."""
+        return np.asarray(self.clock.knots[self.link, SEGMENTS // 2] + self.parameters[:, LEVEL])
+
+    def intervals(self, arm: Integers, log_pace: Floats | None = None, start: int = 0) -> Floats:
+        """(low, width, link) for the clock's rows from `start` on, whose arms are given."""
+        return self.at(self.clock.ends[:, start : start + len(arm)], arm, log_pace)
+
+    def at(self, ends: Floats, arm: Integers, log_pace: Floats | None = None) -> Floats:
+        """The same for any `ends` on the clock's scale."""
+        log_pace = np.zeros(len(arm), np.float32) if log_pace is None else log_pace
+        knots, own = self.clock.knots[self.link], np.ascontiguousarray(ends[self.link])
+        return _intervals(self.link, knots, self.parameters, self.anchors, own, arm, log_pace)
 
     def thresholds(self, survival: Floats) -> Floats:
-        """Arms × the times at which the clock's curve has these values."""
-        ends = threshold(self.link, survival).repeat(2).reshape(-1, 2)
-        knots, arms = self.clock.knots[self.link], np.arange(2).repeat(len(ends)).reshape(2, -1)
-        return np.array([_intervals(0, knots, self.parameters, ends, arm)[:, 0] for arm in arms])
+        """Arms × the times at which the clock's curve has these values, at the usual pace."""
+        ends = np.tile(threshold(self.link, survival)[:, None], (len(LINKS), 1, 2))
+        return np.array([self.at(ends, np.full(len(survival), arm))[:, 0] for arm in (0, 1)])
 
     def refit(self, sample: Sample, steps: int, stretch: bool = False) -> "Refit":
         """Newton's steps to the posterior mean. With `stretch`, f may be multiplied as well."""
@@ -136,24 +146,33 @@ def _priors(stretch: bool) -> Floats:
 
 
 @kernel
-def _rises(knots: Floats, slopes: Floats, place: float, out: Floats) -> float:
-    """Writes each segment's rise from the middle knot to this place, and gives a there."""
-    total = knots[SEGMENTS // 2]
+def _rises(knots: Floats, slopes: Floats, pace: float, place: float, out: Floats) -> float:
+    """Writes each segment's rise from the middle knot to this place, and gives their sum."""
+    total = 0.0
     for k in range(SEGMENTS):
         run = min(max(place, knots[k]), knots[k + 1]) - knots[k + (k < SEGMENTS // 2)]
-        out[k] = slopes[k] * run
+        out[k] = pace * slopes[k] * run
         total += out[k]
-    return float(total)
+    return total
 
 
 @kernel
-def _intervals(link: int, knots: Floats, parameters: Floats, ends: Floats, arm: Integers) -> Floats:
+def _intervals(
+    link: int,
+    knots: Floats,
+    parameters: Floats,
+    anchors: Floats,
+    ends: Floats,
+    arm: Integers,
+    log_pace: Floats,
+) -> Floats:
     found, rises = np.empty((len(arm), 3), np.float32), np.empty(SEGMENTS)
     slopes = np.exp(parameters)
     for i in range(len(arm)):
-        low = _rises(knots, slopes[arm[i]], ends[i, 0], rises)
-        found[i, 0], found[i, 2] = low + parameters[arm[i], LEVEL], link
-        found[i, 1] = _rises(knots, slopes[arm[i]], ends[i, 1], rises) - low
+        pace = pace_of(log_pace[i])
+        low = _rises(knots, slopes[arm[i]], pace, ends[i, 0], rises)
+        found[i, 0], found[i, 2] = low + anchors[arm[i]], link
+        found[i, 1] = _rises(knots, slopes[arm[i]], pace, ends[i, 1], rises) - low
     return found
 
 
@@ -166,6 +185,7 @@ def _equations(
     arm: Integers,
     weights: Floats,
     f: Floats,
+    log_pace: Floats,
 ) -> tuple[float, Floats, Floats]:
     """The log-likelihood, and its score and information in the parameters, arm after arm."""
     size, slopes = SEGMENTS + 2, np.exp(parameters)
@@ -174,11 +194,12 @@ def _equations(
     for i in range(len(f)):
         if not weights[i]:
             continue
-        t, weight = arm[i], weights[i]
+        t, weight, pace = arm[i], weights[i], pace_of(log_pace[i])
         start[STRETCH] = end[STRETCH] = f[i] * slopes[t, STRETCH]
-        shift, ended = parameters[t, LEVEL] + start[STRETCH], ends[i, 1] < np.inf
-        low = shift + _rises(knots, slopes[t], ends[i, 0], start)
-        high = shift + _rises(knots, slopes[t], ends[i, 1], end) if ended else np.inf
+        shift = knots[SEGMENTS // 2] + parameters[t, LEVEL] + start[STRETCH]
+        ended = ends[i, 1] < np.inf
+        low = shift + _rises(knots, slopes[t], pace, ends[i, 0], start)
+        high = shift + _rises(knots, slopes[t], pace, ends[i, 1], end) if ended else np.inf
         log_chance, odds, slope, curvature, end_slope, end_curvature = interval(link, low, high)
         total += weight * log_chance
         for j in range(size):

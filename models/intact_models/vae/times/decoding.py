@@ -9,7 +9,7 @@ from intact_models.arrays import Floats, Integers, kernel
 from intact_models.storage.checkpoint import require_array
 from intact_models.survival.timeline import Timeline
 from intact_models.vae.times.baseline import Baseline
-from intact_models.vae.times.links import LINKS, SURVIVAL, lasting
+from intact_models.vae.times.links import LINKS, SURVIVAL, lasting, pace_of
 
 
 class TimeDecoder(NamedTuple):
@@ -18,39 +18,45 @@ class TimeDecoder(NamedTuple):
     links: Integers
     """Causes × members."""
     thresholds: Floats
-    """Causes × members × arms × times."""
+    """Causes × members × arms × times, less the anchors."""
+    anchors: Floats
 
     @classmethod
     def of(cls, baselines: Sequence[Sequence[Baseline]], times: Floats) -> Self:
         """`baselines` is causes × members."""
         links = [[baseline.link for baseline in cause] for cause in baselines]
         thresholds = [[b.thresholds(b.clock.curve.at(times)) for b in cause] for cause in baselines]
-        return cls(np.array(links), np.array(thresholds))
+        anchors = np.array([[baseline.anchors for baseline in cause] for cause in baselines])
+        return cls(np.array(links), np.array(thresholds) - anchors[..., None], anchors)
 
     def checked(self, networks: int, timeline: Timeline) -> Self:
         """Refuse a stored one that would be read out of bounds."""
         causes = len(timeline.curves)
         shape = causes, networks // causes
         require_array(self.links, "int64", shape, 0, len(LINKS))
-        require_array(self.thresholds, "float32", (*shape, 2, len(timeline.times)))
+        require_array(self.thresholds, "float64", (*shape, 2, len(timeline.times)))
+        require_array(self.anchors, "float64", (*shape, 2))
         return self
 
-    def decode(self, f: Floats, timeline: Timeline, weights: Floats) -> tuple[Floats, Floats]:
+    def decode(self, latents: Floats, timeline: Timeline, weights: Floats) -> tuple[Floats, Floats]:
         """Members × arms × measures × rows, and the mean curves: rows × causes × arms × times.
 
-        `f` is (causes × members) × arms × rows. The restricted mean is a share of the horizon.
-        Without weights there are no curves.
+        `latents` is (f, log pace) × (causes × members) × arms × rows. The restricted mean is a
+        share of the horizon. Without weights there are no curves.
         """
-        f = np.ascontiguousarray(f, np.float32).reshape(*self.links.shape, *f.shape[-2:])
+        shape = 2, *self.links.shape, *latents.shape[-2:]
+        f, log_pace = np.ascontiguousarray(latents, np.float32).reshape(shape)
         lost = timeline.lost / timeline.times[-1]
-        return _decode(f, *self, SURVIVAL, lost, timeline.overtaken, weights)
+        return _decode(f, log_pace, *self, SURVIVAL, lost, timeline.overtaken, weights)
 
 
 @kernel
 def _decode(
     f: Floats,
+    log_pace: Floats,
     links: Integers,
     thresholds: Floats,
+    anchors: Floats,
     tables: Floats,
     lost: Floats,
     overtaken: Floats,
@@ -64,9 +70,13 @@ def _decode(
         rival_table, rivals = tables[links[-1, m]], thresholds[-1, m, arm]
         for i in range(rows):
             free, unopposed, risk, mean = 1.0, 1.0, 0.0, 1.0
+            shift, pace = anchors[0, m, arm] + f[0, m, arm, i], pace_of(log_pace[0, m, arm, i])
+            rival_shift = anchors[-1, m, arm] + f[-1, m, arm, i]
+            rival_pace = pace_of(log_pace[-1, m, arm, i])
             for k in range(len(lost)):
-                left = lasting(table, own[k] + f[0, m, arm, i])
-                still = lasting(rival_table, rivals[k] + f[1, m, arm, i]) if causes > 1 else 1.0
+                left, still = lasting(table, shift + pace * own[k]), 1.0
+                if causes > 1:
+                    still = lasting(rival_table, rival_shift + rival_pace * rivals[k])
                 risk += (free - left) * (unopposed - overtaken[k] * (unopposed - still))
                 mean -= (free * unopposed - left * still) * lost[k]
                 free, unopposed = left, still

@@ -9,7 +9,7 @@ from intact_models.answers.estimates import Estimates
 from intact_models.arrays import Floats
 from intact_models.survival.timeline import Timeline
 from intact_models.vae.ensemble.ensemble import Ensemble
-from intact_models.vae.ensemble.members import chunks
+from intact_models.vae.ensemble.members import Members, chunks
 from intact_models.vae.times.decoding import TimeDecoder
 
 NO_CURVES = np.empty(0)
@@ -22,22 +22,28 @@ class TimeEnsemble(Ensemble):
     timeline: Timeline
     member_decoder: TimeDecoder
     draw_decoder: TimeDecoder
+    paces: Members
+    """The members' log paces, and then the draws'."""
 
     @cached_property
     def weights(self) -> Floats:
         return self.members.weights[: self.member_decoder.links.shape[1]]
 
     def levels(self, x: Floats) -> Floats:
-        return np.concatenate([self.pooled(self.members.prior_outcomes(c)) for _, c in chunks(x)])
+        return np.concatenate(
+            [self.pooled(c, self.members.prior_outcomes(c)) for _, c in chunks(x)]
+        )
 
-    def pooled(self, f: Floats) -> Floats:
-        """Rows × measures × arms, from the members' f."""
-        return pooled_levels(self.member_decoder, f, self.timeline, self.weights)
+    def pooled(self, x: Floats, f: Floats) -> Floats:
+        """Rows × measures × arms, from the members' f for these rows."""
+        latents = np.array([f, self.paces.prior_outcomes(x)[: len(f)]])
+        return pooled_levels(self.member_decoder, latents, self.timeline, self.weights)
 
     def _answer(self, x: Floats) -> Estimates:
         assert self.draws
-        timeline, rows = self.timeline, x.shape[1]
+        timeline, rows, paces = self.timeline, x.shape[1], self.paces.prior_outcomes(x)
         f, drawn = self.members.prior_outcomes(x), self.draws.prior_outcomes(x)
+        f, drawn = np.array([f, paces[: len(f)]]), np.array([drawn, paces[len(f) :]])
         by_member, curves = self.member_decoder.decode(f, timeline, self.weights)
         by_draw, _ = self.draw_decoder.decode(drawn, timeline, NO_CURVES)
         # Every measure lies from 0 to 1, so each can be treated as more rows of one risk.
@@ -51,8 +57,10 @@ class TimeEnsemble(Ensemble):
         return Estimates(table, shapes=curves.astype(np.float16))
 
 
-def pooled_levels(decoder: TimeDecoder, f: Floats, timeline: Timeline, weights: Floats) -> Floats:
+def pooled_levels(
+    decoder: TimeDecoder, latents: Floats, timeline: Timeline, weights: Floats
+) -> Floats:
     """Rows × measures × arms, in their own units."""
-    levels: Floats = np.tensordot(weights, decoder.decode(f, timeline, NO_CURVES)[0], 1).T
+    levels: Floats = np.tensordot(weights, decoder.decode(latents, timeline, NO_CURVES)[0], 1).T
     levels[:, 1] *= timeline.times[-1]
     return levels

@@ -71,14 +71,38 @@ def interval_terms(intervals: Floats, f: Floats) -> Floats:
     """Each row's log chance, score and information in f. A row is (low, width, link)."""
     terms = np.empty((3, len(f)), np.float32)
     for i in range(len(f)):
-        low = np.float64(intervals[i, 0]) + f[i]
-        log_chance, odds, slope, curvature, end_slope, end_curvature = interval(
-            int(intervals[i, 2]), low, low + intervals[i, 1]
-        )
-        rise = end_slope - slope
-        terms[0, i], terms[1, i] = log_chance, odds * rise - slope
-        terms[2, i] = curvature - odds * (end_curvature - curvature) + odds * rise**2 * (1 + odds)
+        low, link = np.float64(intervals[i, 0]) + f[i], int(intervals[i, 2])
+        terms[0, i], terms[1, i], terms[2, i] = _moved(link, low, low + intervals[i, 1], 1.0, 1.0)
     return terms
+
+
+@kernel
+def pace_terms(intervals: Floats, log_pace: Floats) -> Floats:
+    """The same in the log of a factor on the interval. A row is (low, width, link, offset)."""
+    terms = np.empty((3, len(log_pace)), np.float32)
+    for i in range(len(log_pace)):
+        pace, link, offset = pace_of(log_pace[i]), int(intervals[i, 2]), intervals[i, 3]
+        low = pace * intervals[i, 0]
+        high = low + pace * intervals[i, 1]
+        found = _moved(link, offset + low, offset + high, low, high if high < np.inf else 0.0)
+        terms[0, i], terms[1, i], terms[2, i] = found
+    return terms
+
+
+@kernel
+def pace_of(log_pace: float) -> float:
+    return math.exp(min(max(np.float64(log_pace), -2.0), 2.0))
+
+
+@kernel
+def _moved(
+    link: int, low: float, high: float, speed: float, end_speed: float
+) -> tuple[float, float, float]:
+    """The log chance, with its score and information as the ends move at these speeds."""
+    log_chance, odds, slope, curvature, end_slope, end_curvature = interval(link, low, high)
+    rise, bend = end_slope * end_speed - slope * speed, curvature * speed**2
+    information = bend - odds * (end_curvature * end_speed**2 - bend) + odds * rise**2 * (1 + odds)
+    return log_chance, odds * rise - slope * speed, information
 
 
 SURVIVAL = np.array(

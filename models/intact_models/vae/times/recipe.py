@@ -26,7 +26,7 @@ from intact_models.vae.search.member import FittedMember
 from intact_models.vae.search.noise_training import train_briefly
 from intact_models.vae.search.rounds import plan_rounds
 from intact_models.vae.search.structures import time_structures
-from intact_models.vae.times.baseline import Baseline, Clock
+from intact_models.vae.times.baseline import Clock
 from intact_models.vae.times.decoding import TimeDecoder
 from intact_models.vae.times.ensemble import TimeEnsemble, pooled_levels
 from intact_models.vae.times.hazard_search import Cohort, FittedHazard, search_hazard
@@ -42,8 +42,8 @@ class _Tried(NamedTuple):
     """A member, and what it makes of the fold that it did not see."""
 
     hazard: FittedHazard
-    f: Floats
-    """Arms × that fold's rows."""
+    latents: Floats
+    """(f, log pace) × arms × that fold's rows."""
     log_chances: Floats
 
 
@@ -62,27 +62,28 @@ def fit_times(data: TrainingData, options: VAEOptions, seed: int, progress: Prog
 
     pairs, shares = _couple(weights)
     kept = [[t.hazard for s in own for t in c[s]] for c, own in zip(causes, pairs, strict=True)]
-    baselines = [[hazard.refit.baseline for hazard in cause] for cause in kept]
-    fitted, folds = [hazard.member for cause in kept for hazard in cause], data.fold_count
+    drawn, folds = _draw(causes, weights, seed), data.fold_count
+    hazards, draws = ([hazard for cause in part for hazard in cause] for part in (kept, drawn))
+    fitted = [hazard.member for hazard in hazards]
     members = _members(data, fitted, shares.repeat(folds) / folds, exact=False)
     row_weights = np.array([member.weights for member in fitted])
-    rows = _rows(data, members, baselines, slice(0, row_weights.shape[1]))
+    rows = _rows(data, members, hazards, slice(0, row_weights.shape[1]))
     curve = train_briefly(members.network, rows, row_weights, options.betas[0], seed)
-    draws, draw_decoder = _draws(data, causes, weights, timeline, seed)
     ensemble = TimeEnsemble(
         members,
-        draws,
+        _members(data, [draw.member for draw in draws], np.array(1 / TUNING.draws), exact=True),
         fit_thin_data(data, fitted[0].dictionary, TUNING.time_noise, seed),
         member_share=TUNING.time_shares[0] * (folds - 1),
         draw_share=TUNING.time_shares[1],
         timeline=timeline,
-        member_decoder=TimeDecoder.of(baselines, timeline.times),
-        draw_decoder=draw_decoder,
+        member_decoder=_decoder(kept, timeline),
+        draw_decoder=_decoder(drawn, timeline),
+        paces=_members(data, [hazard.pace for hazard in hazards + draws], np.ones(1), exact=True),
     )
     posteriors = np.concatenate(
         [
-            ensemble.pooled(members.posterior_outcomes(_rows(data, members, baselines, part)))
-            for part, _ in chunks(data.x)
+            ensemble.pooled(x, members.posterior_outcomes(_rows(data, members, hazards, part)))
+            for part, x in chunks(data.x)
         ]
     )
     named = {kind.name: float(weight) for kind, weight in zip(kinds, weights[0], strict=True)}
@@ -96,9 +97,10 @@ def _search(data: TrainingData, options: VAEOptions, seed: int, progress: Progre
     horizon = study.question.outcome.horizon
     assert horizon is not None
     times = data.outcome, study.status[data.order], data.weights
-    clocks = [Clock.of(*times, ending, horizon) for ending in CAUSES[: study.causes]]
+    reaches = horizon, TUNING.late_reach * horizon
+    clocks = [[Clock.of(*times, cause, end) for end in reaches] for cause in CAUSES[: study.causes]]
     dictionary = build_dictionary(data.x, max(1, *(kind.indices for kind in kinds)))
-    plan = plan_rounds(len(data.arm), *TUNING.time_rounds)
+    plan = plan_rounds(len(data.arm))
 
     def try_one(place: tuple[int, ...]) -> _Tried:
         cause, structure, fold = place
@@ -106,13 +108,13 @@ def _search(data: TrainingData, options: VAEOptions, seed: int, progress: Progre
         weights = (data.search_weights * ~held_out).astype(np.float32)
         cohort = Cohort(dictionary, data.x, data.arm, weights, data.clusters, fold)
         rng = np.random.default_rng([seed, 2, *place])
-        hazard = search_hazard(kind, cohort, clocks[cause], plan, rng)
-        x, arm, solution = data.x.compress(held_out, 1), data.arm[held_out], hazard.member.solution
-        f = np.array(
-            [solution.evaluate(dictionary, x, kind.indices, 0 * arm + t).fitted for t in (0, 1)]
-        )
-        intervals = hazard.refit.baseline.intervals(data.arm)[held_out]
-        return _Tried(hazard, f, interval_terms(intervals, np.where(arm, f[1], f[0]))[0])
+        hazard = search_hazard(kind, cohort, clocks[cause][kind.looks_on], plan, rng)
+        x, arm = data.x.compress(held_out, 1), data.arm[held_out]
+        latents = np.stack([hazard.latents(x, 0 * arm + t) for t in (0, 1)], 1)
+        f, log_pace = np.where(arm, latents[:, 1], latents[:, 0])
+        # All are judged by what happens up to the horizon.
+        intervals = hazard.refit.baseline.at(clocks[cause][0].ends[:, held_out], arm, log_pace)
+        return _Tried(hazard, latents, interval_terms(intervals, f)[0])
 
     places = list(np.ndindex(len(clocks), len(kinds), data.fold_count))
     causes: list[_Cause] = [[[] for _ in kinds] for _ in clocks]
@@ -159,10 +161,9 @@ def _held_out(
     def levels(fold: int, weights: Floats) -> Floats:
         pairs, shares = _couple(weights)
         tried = [[cause[s][fold] for s in own] for cause, own in zip(causes, pairs, strict=True)]
-        baselines = [[one.hazard.refit.baseline for one in cause] for cause in tried]
-        f = np.array([one.f for cause in tried for one in cause])
-        decoder = TimeDecoder.of(baselines, timeline.times)
-        return pooled_levels(decoder, f, timeline, shares).transpose(1, 2, 0)
+        decoder = _decoder([[one.hazard for one in cause] for cause in tried], timeline)
+        latents = np.stack([one.latents for cause in tried for one in cause], 1)
+        return pooled_levels(decoder, latents, timeline, shares).transpose(1, 2, 0)
 
     for fold in range(data.fold_count):
         own = data.folds == fold
@@ -180,27 +181,26 @@ def _members(
     return Members(network, np.resize(shares, len(fitted)), 0 * ones, ones)
 
 
-def _rows(
-    data: TrainingData, members: Members, baselines: list[list[Baseline]], part: slice
-) -> Rows:
+def _decoder(hazards: list[list[FittedHazard]], timeline: Timeline) -> TimeDecoder:
+    baselines = [[hazard.refit.baseline for hazard in cause] for cause in hazards]
+    return TimeDecoder.of(baselines, timeline.times)
+
+
+def _rows(data: TrainingData, members: Members, hazards: list[FittedHazard], part: slice) -> Rows:
     """Each member sees a time as an interval between its own thresholds."""
     arm, x = data.arm[part], np.ascontiguousarray(data.x[:, part])
-    intervals = np.array([own.intervals(arm, part.start) for cause in baselines for own in cause])
+    intervals = [h.refit.baseline.intervals(arm, h.latents(x, arm)[1], part.start) for h in hazards]
     features = members.network.prior.features(x)
-    return Rows(features, torch.from_numpy(arm)[None], torch.from_numpy(intervals))
+    return Rows(features, torch.from_numpy(arm)[None], torch.from_numpy(np.array(intervals)))
 
 
-def _draws(
-    data: TrainingData, causes: list[_Cause], weights: Floats, timeline: Timeline, seed: int
-) -> tuple[Members, TimeDecoder]:
+def _draw(causes: list[_Cause], weights: Floats, seed: int) -> list[list[FittedHazard]]:
     """Posterior draws from each structure in proportion to its weight, spread over the folds."""
-    rng, count = np.random.default_rng([seed, 5]), TUNING.draws
-    fitted, baselines = [], list[list[Baseline]]()
-    for cause, own in zip(causes, weights, strict=True):
-        baselines.append([])
-        for d, structure in enumerate(own.cumsum().searchsorted((np.arange(count) + 0.5) / count)):
-            member, refit = cause[structure][d % data.fold_count].hazard
-            fitted.append(member._replace(solution=member.draws[rng.integers(len(member.draws))]))
-            baselines[-1].append(refit.draw(rng))
-    members = _members(data, fitted, np.full(count, 1 / count), exact=True)
-    return members, TimeDecoder.of(baselines, timeline.times)
+    rng, places = np.random.default_rng([seed, 5]), (np.arange(TUNING.draws) + 0.5) / TUNING.draws
+    return [
+        [
+            cause[structure][d % len(cause[structure])].hazard.draw(rng)
+            for d, structure in enumerate(own.cumsum().searchsorted(places))
+        ]
+        for cause, own in zip(causes, weights, strict=True)
+    ]
