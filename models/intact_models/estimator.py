@@ -119,10 +119,16 @@ class Estimator(ABC, Generic[OptionsT]):
         return False
 
     @classmethod
-    def warm_up(cls) -> None:
-        """Load or compile the kernels now, so that the first real fit does not wait for them."""
+    def warm_up(cls, times: bool = False) -> None:
+        """Load or compile the kernels now, so that the first real fit does not wait for them.
+
+        With `times`, also those that only a time to event needs.
+        """
         x = np.random.default_rng(0).normal(size=(120, 2))
-        cls().fit(x, np.arange(len(x)) % 2, x.sum(1) + np.arange(len(x)) % 3).predict(x + 0.1)
+        arm, y = np.arange(len(x)) % 2, x.sum(1) + np.arange(len(x)) % 3
+        cls().fit(x, arm, y).predict(x + 0.1)
+        if times:
+            cls().fit(x, arm, abs(y), event=np.arange(len(x)) % 5 > 0, horizon=2).predict(x + 0.1)
 
     def predict(self, X: Any, basis: Literal["prior"] | None = None) -> Prediction:
         """Answer each row. With `basis="prior"`, training rows too are answered as unseen."""

@@ -20,7 +20,7 @@ def test_the_outcomes_kind_is_guessed_only_when_it_is_not_told():
     assert Study.build(X, ARM, EVENT, outcome_type="continuous").question.measures == (MEAN,)
 
 
-@pytest.mark.parametrize(("told", "cause"), [("binary", "must be 0 or 1"), ("count", "one of")])
+@pytest.mark.parametrize(("told", "cause"), [("binary", "must be 0 or 1"), ("count", "or binary")])
 def test_an_outcome_that_is_not_of_the_kind_told_is_refused(told, cause):
     with pytest.raises(DataError, match=cause):
         Study.build(X, ARM, 2 * EVENT + ARM, outcome_type=told)
@@ -40,7 +40,7 @@ def test_every_kind_of_outcome_has_a_likelihood():
 def test_estimates_hold_several_measures_and_arms():
     levels = np.array([[[0.2], [0.5], [0.95]]])  # one row, and three arms
     risks = Intervals.normal(with_effects(levels)[..., 0], np.full((1, 5), 0.1))
-    estimates = Estimates.of(risks, Intervals(100 * risks.table)).within([RISK, MEAN])
+    estimates = Estimates(np.stack([risks.table, 100 * risks.table], 1)).within([RISK, MEAN])
     assert estimates.levels.value[0] == pytest.approx(np.array([[0.2, 0.5, 0.95], [20, 50, 95]]))
     assert estimates.effects.value[0] == pytest.approx(np.array([[0.3, 0.75], [30, 75]]))
     assert estimates.levels.ends[0, :, 2, 1] == pytest.approx([1, 114.6], abs=0.01)

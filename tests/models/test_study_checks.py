@@ -117,8 +117,7 @@ def test_a_code_in_the_outcome_is_refused_even_once(y, code, rows):
     y = spoilt(y, code, rows)
     with pytest.raises(DataError, match=f"The outcome is {code} in {rows} row"):
         build(y=y)
-    with pytest.raises(DataError, match=f"missing in {rows} rows. Leave those rows out"):
-        build(y=y, declared_outcome={"missing": [code]})
+    assert np.isnan(build(y=y, declared_outcome={"missing": [code]}).outcome).sum() == rows
     assert (build(y=y, declared_outcome={"real": [code]}).outcome == code).sum() == rows
 
 

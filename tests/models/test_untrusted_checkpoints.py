@@ -28,6 +28,13 @@ def vae():
     return IntactVAE(folds=2).fit(X, ARM, Y)
 
 
+@pytest.fixture(scope="module")
+def times():
+    status = np.arange(len(X)) % 3
+    design = {"event": status == 1, "competing": status == 2, "horizon": 2}
+    return IntactVAE(folds=2).fit(X, ARM, np.exp(Y / 2), **design)
+
+
 def altered(checkpoint, part, change):
     """For each array that `change` applies to: its name, and the checkpoint with it changed."""
     header, arrays = unpack(getattr(checkpoint, part))
@@ -44,7 +51,7 @@ def is_refused(checkpoint):
     return False
 
 
-@pytest.mark.parametrize("method", ["forest", "vae"])
+@pytest.mark.parametrize("method", ["forest", "vae", "times"])
 @pytest.mark.parametrize("far", [2**30, -(2**30)])
 def test_an_index_out_of_range_is_refused(request, method, far):
     def astray(array):
@@ -56,7 +63,7 @@ def test_an_index_out_of_range_is_refused(request, method, far):
     assert {name for name, case in cases.items() if not is_refused(case)} <= HARMLESS
 
 
-@pytest.mark.parametrize("method", ["forest", "vae"])
+@pytest.mark.parametrize("method", ["forest", "vae", "times"])
 @pytest.mark.parametrize("part", ["model", "patients"])
 def test_an_array_that_is_too_short_is_refused(request, method, part):
     checkpoint = request.getfixturevalue(method).dump()
@@ -68,10 +75,10 @@ def test_an_array_that_is_too_short_is_refused(request, method, part):
 
 def test_a_tree_with_a_cycle_is_refused(forest):
     header, arrays = unpack(forest.dump().model)
-    nodes = arrays["model.effect.nodes"].copy()
+    nodes = arrays["model.measure0.effect.nodes"].copy()
     nodes[7, :2] = 7
     assert is_refused(
-        replace(forest.dump(), model=pack(header, arrays | {"model.effect.nodes": nodes}))
+        replace(forest.dump(), model=pack(header, arrays | {"model.measure0.effect.nodes": nodes}))
     )
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from intact_models.answers.curves import RISKS, through
 from intact_models.arrays import Floats, Mask
-from intact_models.data.small_counts import is_small
+from intact_models.data.small_counts import safe_steps
 from intact_models.evidence.averages import arm_mean
 from intact_models.evidence.cohort import endings
 from intact_models.evidence.disclosure import shown
@@ -13,7 +13,7 @@ from intact_models.evidence.scores import Scores
 from intact_models.question.measures import RISK
 from intact_models.question.outcomes import CAUSES, CENSORED
 from intact_models.survival.kaplan_meier import KaplanMeier, PseudoValues
-from intact_models.survival.timeline import Timeline
+from intact_models.survival.timeline import Timeline, safe_times
 
 MOST_TICKS = 6
 
@@ -31,13 +31,16 @@ def describe_follow_up(by_measure: list[Scores], timeline: Timeline, adjust: boo
             by_measure[0].sampling[rows],
         )
         counts, pseudo = endings(study, arm), PseudoValues(time, status, sampling.weights)
-        at_risk = [shown(int((time >= tick).sum())) for tick in ticks]
+        gone = np.sort(time).searchsorted(ticks).tolist()
+        steps = zip(gone, safe_steps(gone), strict=True)
+        at_risk = [shown(len(time) - count) if safe else None for count, safe in steps]
+        at_risk[0] = len(time)
         for place, part in (0, counts.missing), (-1, counts.reached):
             at_risk[place] = None if part is None else at_risk[place]
         curves = []
         for c, scores in enumerate(by_measure[RISKS]):
             ended = status == CAUSES[c]
-            safe = _safe_points(time[ended], timeline.times) & (counts[c] is not None)
+            safe = safe_times(time[ended], timeline.times) & (counts[c] is not None)
             crude = [
                 sampling.mean(pseudo.of(ended & (time <= t), t), RISK.limits) if show else None
                 for t, show in zip(timeline.times, safe, strict=True)
@@ -78,15 +81,6 @@ def _adjusted(
         ceiling = max(min(ceiling, value), 0.0)
         estimates.append(scores.sampling.estimate(ceiling, influence, RISK.limits, bias))
     return estimates[::-1]
-
-
-def _safe_points(events: Floats, times: Floats) -> Mask:
-    """The times at which a curve can be shown, with no step that is a small count of events."""
-    counts, safe, last = np.sort(events).searchsorted(times, "right"), [], 0
-    for count in counts:
-        safe.append(not is_small(count - last) and not is_small(counts[-1] - count))
-        last = count if safe[-1] else last
-    return np.array(safe)
 
 
 def _ticks(horizon: float) -> Floats:

@@ -30,7 +30,8 @@ def missing_outcomes(report: Report, scores: Scores) -> Result:
     )
     status: Status = "warn" if share > MANY_MISSING or p_value < 0.05 else "pass"
     if status == "warn" and report.tipping_point:
-        message += f" {report.tipping_point.explanation}"
+        shift = difference(scores.measure, report.tipping_point.shift)
+        message += f" Being off by {shift}, oppositely in the arms, would undo the average effect."
     if not report.follow_up and (unlikely := _unlikely_observed(scores)):
         return "fail" if share > MOST_MISSING else unlikely[0], f"{message} {unlikely[1]}"
     return "fail" if share > MOST_MISSING else status, message

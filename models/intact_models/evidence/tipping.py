@@ -15,7 +15,7 @@ def describe_tipping_point(scores: Scores, effects: AverageEffects) -> TippingPo
         return None
     shares = [scores.sampling.linearised(unknown, arm)[0] for arm in scores.inverse_weights]
     # More digits would give a small count away.
-    digits = 1 if any(map(is_small, (scores.in_arm & unknown).sum(1))) else 3
+    digits = 1 if any(map(is_small, (scores.in_arm & unknown).sum(1))) else 2
 
     def shift(effect: float, share: float) -> float:
         return float(f"{effect / share:.{digits}g}")
@@ -28,16 +28,18 @@ def describe_tipping_point(scores: Scores, effects: AverageEffects) -> TippingPo
         f"{difference(scores.measure, both)} lower among the {lower}, and as much higher among "
         f"the {higher}, than those of patients like them who were followed. "
     )
-    if both > scores.effect_limits[1]:
-        text += "That is more than the outcome's whole range. "
-    if for_interval:
-        text += f"Its interval would reach no effect at {difference(scores.measure, for_interval)}."
-    else:
+    width = scores.effect_limits[1]
+    if both > width:
+        text = "Too few outcomes are unknown to undo the average effect, within the range of the others. "
+    if not for_interval:
         text += "Its interval already includes no effect."
+    elif for_interval <= width:
+        size = difference(scores.measure, for_interval)
+        text += f"A shift of {size} in each arm would bring its interval to no effect."
     return TippingPoint(
         shift=both,
         shift_for_interval=for_interval,
         control_alone=shift(ate.estimate, shares[0]) if shares[0] else None,
         treated_alone=shift(-ate.estimate, shares[1]) if shares[1] else None,
-        explanation=text,
+        explanation=text.strip(),
     )

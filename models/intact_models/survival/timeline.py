@@ -4,7 +4,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from intact_models.arrays import Floats
+from intact_models.arrays import Floats, Mask
+from intact_models.data.small_counts import MIN_COUNT, safe_steps
 from intact_models.data.study import Study
 from intact_models.question.outcomes import CAUSES, CENSORED
 from intact_models.storage.checkpoint import require, require_array
@@ -24,7 +25,7 @@ class Timeline(NamedTuple):
     overtaken: Floats
     """For each cell, the chance that a competing event comes first, if both would fall in it."""
     curves: Floats
-    """Causes × arms × times: the unadjusted cumulative incidence."""
+    """Causes × arms × times: the unadjusted incidence, drawn straight across small counts."""
     events: Floats
     """Causes × arms: roughly how many there are by the horizon."""
 
@@ -37,7 +38,7 @@ class Timeline(NamedTuple):
         ended = (status != CENSORED) & (time <= horizon)
         times = round_times(time[ended], horizon) if times is None else times
 
-        def steps(rows: slice | np.ndarray) -> tuple[Floats, Floats, Floats]:
+        def steps(rows: slice | Mask) -> tuple[Floats, Floats, Floats]:
             """The times of events, causes × those of incidence, and the chance of no rival yet."""
             own = time[rows], status[rows], study.weights[rows]
             event, rival = (KaplanMeier.of(*own, cause) for cause in CAUSES)
@@ -59,12 +60,18 @@ class Timeline(NamedTuple):
         both, unopposed = falls * rival_falls, falls * (rival + rival_falls)
         overtaken = np.divide(unopposed - first, both, out=0 * both, where=both > 1e-12).clip(0, 1)
         arms = [study.treatment == arm for arm in (0, 1)]
-        curves = np.stack([by_cell(*steps(rows)[:2]).cumsum(1) for rows in arms], 1)
-        counts = [[(ended & rows & (status == c)).sum() for rows in arms] for c in CAUSES]
-        events = 5.0 * np.ceil((np.array(counts) + 0.5) / 5)  # no count is kept exactly
-        return cls(
-            times, horizon - means, overtaken, curves[: study.causes], events[: study.causes]
-        )
+        curves, events = np.empty((study.causes, 2, len(times))), np.empty((study.causes, 2))
+        for arm, rows in enumerate(arms):
+            crude = by_cell(*steps(rows)[:2]).cumsum(1)
+            for c, cause in enumerate(CAUSES[: study.causes]):
+                own = time[ended & rows & (status == cause)]
+                events[c, arm] = MIN_COUNT * (len(own) // MIN_COUNT + 1)
+                if len(own) < MIN_COUNT:
+                    curves[c, arm] = times / horizon * events[c, arm] / rows.sum()
+                else:
+                    safe = safe_times(own, times)
+                    curves[c, arm] = np.interp(times, [-1e-9, *times[safe]], [0, *crude[c, safe]])
+        return cls(times, horizon - means, overtaken, curves, events)
 
     def checked(self, causes: int) -> Self:
         """Refuse a stored one that would be read out of bounds."""
@@ -83,4 +90,10 @@ def round_times(events: Floats, horizon: float) -> Floats:
         np.quantile(events, np.arange(1, QUANTILES + 1) / (QUANTILES + 0.5)) if len(events) else [],
     )
     rounded = np.array([float(f"{time:.2g}") for time in inner])
-    return np.unique(np.append(rounded[rounded < horizon], horizon))
+    times = np.unique(np.append(rounded[rounded < horizon], horizon))
+    return np.union1d(times[safe_times(events, times)], [0, horizon])
+
+
+def safe_times(events: Floats, times: Floats) -> Mask:
+    """The times at which a curve can be shown, with no step that is a small count of events."""
+    return np.array(safe_steps(np.sort(events).searchsorted(times, "right").tolist()))

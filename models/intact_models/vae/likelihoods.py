@@ -230,7 +230,7 @@ class Ordinal(Bernoulli):
     intervals.
     """
 
-    terms = staticmethod(interval_terms)
+    terms: Callable[[Floats, Floats], Floats] = staticmethod(interval_terms)
 
     def log_density(self, y: Tensor, f: Tensor, log_noise: LogNoise) -> Tensor:
         log_chance, score, _ = self._terms(y, f)

@@ -217,13 +217,15 @@ def test_risks_get_a_brier_score_and_an_e_value():
 
 
 def test_outcomes_missing_in_one_arm_are_pointed_out(study):
-    even = report_on(study, left_out={"missing_outcome": (40, 40, 0)})
-    uneven = report_on(study, left_out={"missing_outcome": (3, 77, 0)})
-    assert (status(even, "missing_outcomes"), status(uneven, "missing_outcomes")) == (
-        "pass",
-        "warn",
-    )
-    assert (uneven.rows.left_out[0].control, uneven.rows.left_out[0].treated) == (None, 77)
+    def lacking(*counts):
+        y = study.outcome.copy()
+        for arm, count in enumerate(counts):
+            y[np.flatnonzero(study.treatment == arm)[:count]] = np.nan
+        return report_on(replace(study, outcome=y))
+
+    even, uneven = lacking(40, 40), lacking(3, 77)
+    assert [status(report, "missing_outcomes") for report in (even, uneven)] == ["pass", "warn"]
+    assert uneven.rows.missing_outcome.model_dump() == {"control": None, "treated": 77}
 
 
 def counts_in(part, counted=False):
