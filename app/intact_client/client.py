@@ -11,6 +11,7 @@ from typing import Any, Literal, Self, TypeVar, cast
 from intact_client.connection import Connection
 from intact_client.data import Data, Frame, Record, as_file, as_record, as_records, file_name
 from intact_client.errors import IntactError, JobFailed, ServiceError, Unreachable
+from intact_client.measures import as_columns, from_columns
 from intact_client.output import Format, Output, format_of, opened
 from intact_client.payloads import Alias, Dataset, Job, Key, Prediction, Scope, Version
 from intact_client.progress import progress_bar
@@ -20,6 +21,8 @@ Reading = Mapping[str, Any] | None
 """The options of an upload, such as `{"sheet": "Baseline"}`."""
 Warned = TypeVar("Warned", Job, dict[str, Any])
 POLL_SECONDS = 0.5
+MAX_CURVES = 1000
+"""The records for which the service gives curves at a time."""
 OUTAGE_SECONDS = 60
 """How long a wait goes on while the service is away. Its jobs outlive a restart."""
 
@@ -73,8 +76,9 @@ class Client:
     ) -> Job:
         """Train on `data` or `dataset_id`, and wait. The job's `model` is the new version.
 
-        Covariates must have been known before treatment, and the outcome must not be a censored
-        time. No check on the data can tell.
+        Covariates must have been known before treatment, which no check on the data can tell. A
+        time to an event needs `status_column`, `event_value` and `horizon`; `status_column=None`
+        says that no time is censored.
         """
         queued = self.submit(data, reading=reading, **study)
         return _with_notes(self.wait(queued["id"], progress=progress), queued["warnings"])
@@ -145,19 +149,25 @@ class Client:
         return cast(Alias, self._call("POST", "models", name, "aliases", alias, "rollback"))
 
     def effect(
-        self, ref: str, record: Record | Frame, *, basis: Basis = None, contributions: bool = False
+        self,
+        ref: str,
+        record: Record | Frame,
+        *,
+        basis: Basis = None,
+        contributions: bool = False,
+        curves: bool = False,
     ) -> Prediction:
         """One record's answer. It travels in the body, so no proxy's log sees it."""
-        [answer] = self.predict(ref, [as_record(record)], basis=basis, contributions=contributions)
+        [answer] = self._answers(ref, [as_record(record)], 1, basis, contributions, curves)
         if fault := answer.get("error"):
             problem = {"status": 422, "detail": fault["message"], "errors": [fault]}
             raise ServiceError(problem | {"code": fault["code"], "field": fault["field"]})
         return answer
 
-    def patient(self, ref: str, patient_id: str | int) -> Prediction:
+    def patient(self, ref: str, patient_id: str | int, *, curves: bool = False) -> Prediction:
         """A training patient's answer, by their value in the job's `id_column`."""
         path = "models", ref, "patients", str(patient_id), "effect"
-        return cast(Prediction, self._call("GET", *path))
+        return cast(Prediction, self._call("GET", *path, params={"curves": curves or None}))
 
     def predict(
         self,
@@ -166,19 +176,53 @@ class Client:
         *,
         basis: Basis = None,
         contributions: bool = False,
+        curves: bool = False,
         batch_size: int = 10_000,
     ) -> list[Prediction]:
-        """An answer or an `error` for each row, in order, all from one version."""
+        """An answer or an `error` for each row, in order, all from one version.
+
+        Further measures are also given as a scored file's columns, to suit a data frame.
+        """
+        answers: list[Any]
         if isinstance(data, str | os.PathLike):
-            if contributions:
-                raise ValueError("Contributions need records or a data frame, not a path.")
-            self.score(ref, data, scored := io.BytesIO(), format="json", basis=basis)
-            return [_prediction(row) for row in loads(scored.getvalue())]
-        records = as_records(data)
+            if contributions or curves:
+                asked = "Contributions" if contributions else "Curves"
+                raise ValueError(f"{asked} need records or a data frame, not a path.")
+            answers = self._scored(ref, data, basis)
+        else:
+            size = min(batch_size, MAX_CURVES) if curves else batch_size
+            answers = self._answers(ref, as_records(data), size, basis, contributions, curves)
+        for answer in answers:
+            if "estimates" in answer:
+                answer |= as_columns(answer["estimates"])
+        return answers
+
+    def _scored(self, ref: str, path: Data, basis: Basis) -> list[Prediction]:
+        self.score(ref, path, scored := io.BytesIO(), format="json", basis=basis)
+        rows = loads(scored.getvalue())
+        answers = [_prediction(row) for row in rows]
+        if rows and "restricted_mean_cate" in rows[0]:
+            study = self.model(rows[0]["model"])["study"]
+            for row, answer in zip(rows, answers, strict=True):
+                if study["horizon"] is not None and "error" not in answer:
+                    answer["estimates"] = from_columns(row, study)
+        return answers
+
+    def _answers(
+        self,
+        ref: str,
+        records: list[Record],
+        size: int,
+        basis: Basis,
+        contributions: bool,
+        curves: bool,
+    ) -> list[Prediction]:
+        options = {"basis": basis, "contributions": contributions}
+        if curves:
+            options["curves"] = True
         answers: list[Any] = []
-        for start in range(0, len(records), batch_size):
-            some = records[start : start + batch_size]
-            body = {"records": some, "basis": basis, "contributions": contributions}
+        for start in range(0, len(records), size):
+            body = {"records": records[start : start + size], **options}
             batch = self._call("POST", "models", ref, "predict", body=body)
             ref = batch["model"]  # a promotion in between must not change the version
             answers += ({"model": ref} | answer for answer in batch["predictions"])

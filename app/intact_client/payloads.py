@@ -64,6 +64,31 @@ class Alias(TypedDict):
     history: list[int]
 
 
+class Estimate(TypedDict):
+    estimate: float
+    interval: list[float]
+
+
+class MeasureEstimates(TypedDict):
+    outcome: str
+    measure: str
+    horizon: float | None
+    arms: dict[str, Estimate]
+    effects: dict[str, Estimate]
+
+
+class ArmCurve(TypedDict):
+    estimate: list[float]
+    interval: list[list[float]]
+
+
+class Curve(TypedDict):
+    outcome: str
+    measure: str
+    times: list[float]
+    arms: dict[str, ArmCurve]
+
+
 class Prediction(TypedDict, total=False):
     """A record of a batch that could not be answered has only `model` and `error`."""
 
@@ -83,6 +108,8 @@ class Prediction(TypedDict, total=False):
     favoured_by: Literal["patient", "study_average"]
     model_warnings: list[str]
     own_effect: float
+    estimates: list[MeasureEstimates]
+    curves: list[Curve]
     prior: dict[str, Any]
     contributions: dict[str, Any]
     error: Fault

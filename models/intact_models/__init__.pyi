@@ -46,6 +46,7 @@ from .errors import (
     IntactError as IntactError,
 )
 from .estimator import Estimator as Estimator
+from .evidence.cohort import endings as endings
 from .evidence.disclosure import shown as shown
 from .evidence.inputs import LeftOutRows as LeftOutRows
 from .evidence.report import (

@@ -15,13 +15,21 @@ from intact_service.cli import display
 from intact_service.cli.display import note, say
 from intact_service.cli.session import Reading, Session, connected, grouped, pairs
 from intact_service.studies.cautions import CAUTIONS
-from intact_service.studies.spec import PLAIN_FIELDS, ROLES, is_flag
+from intact_service.studies.spec import PLAIN_FIELDS, POOLED_FIELDS, ROLES, is_flag
 
 if TYPE_CHECKING:
     from intact_client import Job
 
 app = typer.Typer()
 FLAG_NAMES = {"higher_is_better": "--higher-is-better/--lower-is-better"}
+HELP = {
+    "status_column": "Says how each time ended, and makes the outcome a time to an event.",
+    "event_value": "The event. Needed with a status, and for an outcome whose values do not say. "
+    "Repeat it to pool several.",
+    "censored_value": "A status that means censored, or '' if none does. Needed with over two "
+    "statuses; the rest are competing events. May be repeated.",
+}
+"""Where the API's own words, with their nulls and lists, would not fit an option."""
 KEYWORD = inspect.Parameter.KEYWORD_ONLY
 
 
@@ -34,10 +42,12 @@ def _with_job_fields(command: Callable[..., None]) -> Callable[..., None]:
     session, *own, _ = inspect.signature(command).parameters.values()
     added = []
     for name, field in (ROLES | PLAIN_FIELDS).items():
-        kind: Any = list[str] if name == "covariates" else bool if is_flag(name) else str
+        repeated = name in ("covariates", *POOLED_FIELDS)
+        kind: Any = list[str] if repeated else bool if is_flag(name) else str
         flags = [FLAG_NAMES.get(name, f"--{name.replace('_', '-')}")]
         metavar = "A,B,C" if name == "covariates" else "COLUMN" if name in ROLES else None
-        option = typer.Option(*flags, help=field.description, metavar=metavar)
+        help = HELP.get(name, field.description)
+        option = typer.Option(*flags, help=help, metavar=metavar)
         default = inspect.Parameter.empty if name in ROLES and field.is_required() else None
         annotation = Annotated[kind | None, option]
         added.append(inspect.Parameter(name, KEYWORD, default=default, annotation=annotation))
@@ -57,6 +67,10 @@ def train(
     dataset: Annotated[
         str | None, typer.Option(metavar="ID", help="An earlier upload, in place of the file.")
     ] = None,
+    no_status_column: Annotated[
+        bool,
+        typer.Option("--no-status-column", help="The outcome is a time, but none is censored."),
+    ] = False,
     categorical: Annotated[
         list[str] | None, _each("A,B,C", "Categories that are coded as numbers.")
     ] = None,
@@ -87,6 +101,8 @@ def train(
         raise typer.BadParameter("Give either a file or --dataset.")
     if not (name := given["name"] or _model_name(file)):
         raise typer.BadParameter("Give the model a --name.")
+    if no_status_column and given["status_column"] is not None:
+        raise typer.BadParameter("Give either --status-column or --no-status-column.")
     declarations: dict[str, dict[str, Any]] = {
         "type": dict.fromkeys(_names(categorical), "categorical"),
         "unit": dict(pairs(unit)),
@@ -105,10 +121,13 @@ def train(
         "dataset_id": dataset,
         "covariates": _names(given["covariates"]),
         "propensity": _parsed_or_text(float, given["propensity"]),
+        **{field: _pooled(given[field]) for field in POOLED_FIELDS},
         "columns": columns,
         "options": {key: _parsed_or_text(json.loads, value) for key, value in pairs(option)},
     }
     study: Any = {field: value for field, value in fields.items() if value is not None}
+    if no_status_column:
+        study["status_column"] = None
     for caution in CAUTIONS:
         note(f"Caution: {caution}")
     if dry_run:
@@ -159,6 +178,12 @@ def _names(lists: list[str] | None) -> list[str]:
     lines = (line for text in lists or () for line in text.splitlines())
     rows = csv.reader(lines, skipinitialspace=True)
     return [name.strip() for row in rows for name in row if name.strip()]
+
+
+def _pooled(values: list[str] | None) -> str | list[str] | None:
+    if not values:
+        return None
+    return values[0] if len(values) == 1 and values[0] else [value for value in values if value]
 
 
 def _bounds(text: str) -> tuple[float, float]:

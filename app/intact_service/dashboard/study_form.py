@@ -13,7 +13,7 @@ from intact_service.jobs.schemas import JobRequest
 from intact_service.problems import from_faults, validated
 from intact_service.studies import spec
 from intact_service.studies.review import Review
-from intact_service.studies.spec import PLAIN_FIELDS, JobSpec
+from intact_service.studies.spec import PLAIN_FIELDS, POOLED_FIELDS, JobSpec
 
 ROLES = {name: spec.ROLES[name].title for name in ("covariates", *spec.ROLES)}
 READINGS = {"match_case": "categorical", "at_limit": "numeric"}
@@ -53,6 +53,8 @@ def read_study(dataset: Dataset, form: Mapping[str, str]) -> JobRequest:
             if declaration := _declaration(form, place, column.name, found):
                 declared[column.name] = declaration
     job |= _roles(chosen, found)
+    if form.get("never_censored"):
+        job.setdefault("status_column", None)
     if known := form.get("propensity", "").strip():
         if chosen["propensity"]:
             message = "Give the known propensity once: as a number, or as a column."
@@ -76,11 +78,15 @@ def read_study(dataset: Dataset, form: Mapping[str, str]) -> JobRequest:
 
 def fill_form(dataset: Dataset, job: JobSpec) -> tuple[dict[str, str], list[str]]:
     """The form for an earlier job, and what of that job it cannot hold."""
-    form = {name: _text(getattr(job, name)) for name in PLAIN_FIELDS}
+    pooled = [name for name in POOLED_FIELDS if isinstance(getattr(job, name), list)]
+    lost = [f"{name} was a list of values." for name in pooled]
+    form = {name: _text(getattr(job, name)) for name in PLAIN_FIELDS if name not in pooled}
+    if job.status_column is None and "status_column" in job.model_fields_set:
+        form["never_censored"] = "true"
     form |= {f"option.{job.method}.{name}": _text(v) for name, v in job.options.items()}
     if not isinstance(job.propensity, str):
         form["propensity"] = _text(job.propensity)
-    places, lost = {column.name: place for place, column in enumerate(dataset.columns)}, []
+    places = {column.name: place for place, column in enumerate(dataset.columns)}
     for role, name in reversed(job.roles()):  # a cluster counts for more than an id
         place, declared = places[name], job.declared(name)
         if form.setdefault(f"role.{place}", role) != role:

@@ -114,7 +114,11 @@ class Ticket:
 
     def _is_request_of(self, job: JobRow) -> bool:
         stored = job.request_digest
-        return stored == self._digest or stored == _early_digest(self._request)
+        if stored == self._digest:
+            return True
+        # An early digest knows no status, and its job read the time as a plain number.
+        is_time = getattr(self._request, "status_column", None) is not None
+        return not is_time and stored == _early_digest(self._request)
 
     def _drop_dataset(self, dataset_id: str) -> None:
         with self._db.transaction() as session:

@@ -49,7 +49,7 @@ class Jobs:
         if earlier := ticket.check():
             return earlier
         prepared, options, data = self._prepare(request)
-        spec = request.model_dump(include=set(JobSpec.model_fields)) | {"options": options}
+        spec = request.stored() | {"options": options}
         return ticket.admit(data, name=request.name, spec=spec, warnings=prepared.warnings)
 
     def _prepare(self, request: JobRequest) -> tuple[PreparedStudy, dict[str, Any], Columns | str]:
@@ -112,4 +112,7 @@ def _checked_options(spec: JobSpec) -> dict[str, Any]:
         options = METHODS[spec.method].Options.model_validate(spec.options, extra="forbid")
     except ValidationError as error:
         raise from_validation(error, "options") from None
+    if spec.status_column is not None and getattr(options, "preset", None) == "paper":
+        message = "The paper's preset has no decoder for times. Use the default preset."
+        raise invalid("invalid_value", "options.preset", message)
     return dict(options.model_dump(mode="json", exclude_unset=True))

@@ -1,5 +1,6 @@
 import tempfile
 from collections import Counter
+from functools import partial
 from typing import IO, Annotated, Any
 
 import orjson
@@ -12,6 +13,7 @@ from intact_service.datasets.table import Columns
 from intact_service.demo.cohort import NEW_PATIENT
 from intact_service.predictions.resident import ResidentModel
 from intact_service.predictions.schemas import (
+    WITH_CURVES,
     Format,
     ModelPrediction,
     Predictions,
@@ -34,7 +36,7 @@ router = api_router("predictions", BatchRoute)
 
 INLINE_RECORDS = 16
 """So few are answered sooner than they could be handed to a thread."""
-OPTIONS = {"basis": ("prior",), "contributions": ("true", "false")}
+OPTIONS = {"basis": ("prior",), "contributions": ("true", "false"), "curves": ("true", "false")}
 """What a query may hold besides the record. A covariate of the same name comes first."""
 RECORD_QUERY = {
     "name": "record",
@@ -45,12 +47,18 @@ RECORD_QUERY = {
     "schema": {"type": "object", "additionalProperties": True},
     "example": NEW_PATIENT,
 }
+CURVES_QUERY = {
+    "name": "curves",
+    "in": "query",
+    "description": WITH_CURVES,
+    "schema": {"type": "boolean"},
+}
 
 
 @router.get(
     "/models/{ref}/effect",
     response_model=ModelPrediction,
-    openapi_extra=needs("predict") | {"parameters": [RECORD_QUERY]},
+    openapi_extra=needs("predict") | {"parameters": [RECORD_QUERY, CURVES_QUERY]},
 )
 async def effect(request: ApiRequest, ref: ModelRef) -> Response:
     """Answer one record. `basis=prior` answers a training patient as unseen.
@@ -65,9 +73,11 @@ async def effect(request: ApiRequest, ref: ModelRef) -> Response:
             if count > 1 and (name in OPTIONS or resident.has_covariate(name)):
                 raise invalid("repeated_field", name, f"'{name}' is given more than once.")
     prior = _option(resident, record, "basis") == "prior"
+    curves = _option(resident, record, "curves") == "true"
     if _option(resident, record, "contributions") != "true":
-        return _json(resident.answer_one(record, request.caller, prior))
-    return _json(await run_in_threadpool(resident.answer_one, record, request.caller, prior, True))
+        return _json(resident.answer_one(record, request.caller, prior, curves=curves))
+    explain = partial(resident.answer_one, contributions=True, curves=curves)
+    return _json(await run_in_threadpool(explain, record, request.caller, prior))
 
 
 @router.post("/models/{ref}/predict", response_model=Predictions, openapi_extra=needs("predict"))
@@ -77,7 +87,7 @@ async def predict(request: ApiRequest, ref: ModelRef, body: PredictRequest) -> R
 
     def respond() -> Response:
         answers = resident.answer(
-            body.records, request.caller, body.basis == "prior", body.contributions
+            body.records, request.caller, body.basis == "prior", body.contributions, body.curves
         )
         return _json({"model": resident.model, "predictions": answers})
 
@@ -90,9 +100,14 @@ async def predict(request: ApiRequest, ref: ModelRef, body: PredictRequest) -> R
     response_model=ModelPrediction,
     openapi_extra=needs("cohort"),
 )
-async def patient_effect(request: ApiRequest, ref: ModelRef, patient_id: str) -> Response:
+async def patient_effect(
+    request: ApiRequest,
+    ref: ModelRef,
+    patient_id: str,
+    curves: Annotated[bool, Query(description=WITH_CURVES)] = False,
+) -> Response:
     """Answer a training patient, found by their value in the job's `id_column`."""
-    return _json(await request.service.models.look_up(ref, patient_id, request.caller))
+    return _json(await request.service.models.look_up(ref, patient_id, request.caller, curves))
 
 
 @router.post(

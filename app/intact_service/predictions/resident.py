@@ -38,6 +38,8 @@ Record = Mapping[str, Any]
 Answer = dict[str, Any]
 MAX_CONTRIBUTIONS = 10_000
 """Records times covariates, in one request."""
+MAX_CURVES = 1000
+"""Records, in one request."""
 NOT_FINITE = DataError("no_answer", "record", "The model has no finite answer for this record.")
 
 
@@ -75,17 +77,24 @@ class ResidentModel:
         return prediction
 
     def answer(
-        self, records: Sequence[Record], caller: Caller, prior: bool, contributions: bool = False
+        self,
+        records: Sequence[Record],
+        caller: Caller,
+        prior: bool,
+        contributions: bool = False,
+        curves: bool = False,
     ) -> list[Answer]:
         """An answer or an `error` for each record, in order. Contributions take far longer."""
         if contributions and len(records) > (most := self.most_explained):
             message = f"This model gives contributions for {most:,} records at a time. Send fewer."
             raise invalid("too_many_records", "records", message)
+        if curves:
+            self.require_curves(len(records))
         encoded = self.estimator.schema_.encode_records(records)
         answers: list[Answer] = []
         if len(encoded.values):
             prediction = self.predict(encoded, caller, prior)
-            answers = prediction.to_records(self.evidence.rule)
+            answers = prediction.to_records(self.evidence.rule, curves)
             if contributions:
                 explained = self.estimator.explain_encoded(encoded.values, prediction)
                 for answer, parts in zip(answers, explained.to_records(), strict=True):
@@ -101,12 +110,25 @@ class ResidentModel:
         ]
 
     def answer_one(
-        self, record: Record, caller: Caller, prior: bool, contributions: bool = False
+        self,
+        record: Record,
+        caller: Caller,
+        prior: bool,
+        contributions: bool = False,
+        curves: bool = False,
     ) -> Answer:
-        [answer] = self.answer([record], caller, prior, contributions)
+        [answer] = self.answer([record], caller, prior, contributions, curves)
         if "error" in answer:
             raise DataError(**answer["error"])
         return {"model": self.model, **answer}
+
+    def require_curves(self, records: int) -> None:
+        if self.estimator.question_.outcome.horizon is None:
+            message = f"{self.model} has no curves: its outcome is not a time to an event."
+            raise invalid("no_curves", "curves", message)
+        if records > MAX_CURVES:
+            message = f"Curves are given for {MAX_CURVES:,} records at a time. Send fewer."
+            raise invalid("too_many_records", "records", message)
 
     @property
     def most_explained(self) -> int:
@@ -143,15 +165,20 @@ class ResidentModels:
         evidence = await self._evidence.get(found)
         return ResidentModel(found.version.model, estimator, self._tally, evidence)
 
-    async def look_up(self, ref: str, patient_id: str, caller: Caller) -> Answer:
+    async def look_up(
+        self, ref: str, patient_id: str, caller: Caller, curves: bool = False
+    ) -> Answer:
         """A training patient's answer. It is given only once the audit trail has the look-up."""
         caller.require("cohort")
         resident = await self.get(ref)
+        if curves:
+            resident.require_curves(1)
         prediction = resident.estimator.predict_patient(patient_id)
         await asyncio.to_thread(self._audit, resident.model, patient_id, prediction is not None)
         if prediction is None:
             raise not_found(f"{resident.model} was not trained on a patient with this id.")
-        return {"model": resident.model, **prediction.to_records(resident.evidence.rule)[0]}
+        [answer] = prediction.to_records(resident.evidence.rule, curves)
+        return {"model": resident.model, **answer}
 
     def _audit(self, model: str, patient_id: str, found: bool) -> None:
         patient = audit.pseudonym(model, patient_id)

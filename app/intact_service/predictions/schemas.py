@@ -4,14 +4,16 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from intact_models import FLAGS, Verdict
+from intact_models import FLAGS, MEASURES, Verdict
 from intact_service.datasets.options import ReadOptions
 from intact_service.demo.cohort import NEW_PATIENT
+from intact_service.predictions.resident import MAX_CURVES
 from intact_service.problems import Fault
 
 Interval = tuple[float, float]
 Format = Literal["csv", "parquet", "json"]
 AS_UNSEEN = "With `prior`, training patients too are answered as unseen."
+WITH_CURVES = "Add each arm's risk over time. Only a model of a time to an event has curves."
 
 
 class PredictRequest(BaseModel):
@@ -24,6 +26,7 @@ class PredictRequest(BaseModel):
     )
     basis: Literal["prior"] | None = Field(None, description=AS_UNSEEN)
     contributions: bool = Field(False, description="Add each covariate's part in the effect.")
+    curves: bool = Field(False, description=f"{WITH_CURVES} For up to {MAX_CURVES:,} records.")
 
 
 class ScoreOptions(ReadOptions):
@@ -32,6 +35,8 @@ class ScoreOptions(ReadOptions):
 
 
 class Effect(BaseModel):
+    """For a time to an event, these are of the risk by the horizon."""
+
     mu0: float = Field(description="The expected outcome without treatment.", examples=[-5.1])
     mu1: float = Field(description="The expected outcome with treatment.", examples=[-13.4])
     cate: float = Field(description="`mu1 - mu0`, in the outcome's units.", examples=[-8.3])
@@ -44,6 +49,39 @@ class Contributions(BaseModel):
     typical: float = Field(description="The effect for the report's `typical_patient`.")
     covariates: dict[str, float] = Field(description="What each adds by differing from theirs.")
     own_outcome: float = Field(description="What being a training patient adds; otherwise 0.")
+
+
+class EstimateWithInterval(BaseModel):
+    estimate: float = Field(examples=[1340])
+    interval: Interval = Field(description="Low and high, at 95%.", examples=[[1270, 1410]])
+
+
+class MeasureEstimates(BaseModel):
+    """One measure of one outcome. Arms are keyed by their label, as text."""
+
+    outcome: str = Field(examples=["days"])
+    measure: str = Field(
+        description=f"One of: {', '.join(MEASURES)}. The restricted mean is the time, up to the "
+        "horizon, before the event or a competing one.",
+        examples=["restricted_mean"],
+    )
+    horizon: float | None = Field(examples=[1826])
+    arms: dict[str, EstimateWithInterval]
+    effects: dict[str, EstimateWithInterval] = Field(description="Each arm less the control.")
+
+
+class ArmCurve(BaseModel):
+    estimate: list[float] = Field(description="The risk by each of `times`.")
+    interval: list[Interval] = Field(description="Low and high at each time, at 95%.")
+
+
+class Curve(BaseModel):
+    """Each arm's risk over time. It ends at the horizon, in the risk that `estimates` gives."""
+
+    outcome: str = Field(examples=["days"])
+    measure: Literal["risk", "competing_risk"]
+    times: list[float] = Field(description="In the outcome's unit.")
+    arms: dict[str, ArmCurve]
 
 
 class Prediction(Effect):
@@ -78,6 +116,10 @@ class Prediction(Effect):
         description="Beside a posterior answer: the effect given how this patient fared. It "
         "assumes that the arms share their noise, which no data can check.",
     )
+    estimates: list[MeasureEstimates] | None = Field(
+        None, description="Where the model has several measures. The first is that of `cate`."
+    )
+    curves: list[Curve] | None = Field(None, description="On request.")
     contributions: Contributions | None = Field(None, description="On request.")
     prior: Effect | None = Field(
         None, description="Beside a posterior answer: the answer for an unseen patient."

@@ -150,6 +150,19 @@ def _answer_columns(prediction: Prediction, rule: VerdictRule) -> Iterator[pl.Se
     yield _sparse("flagged_values", named, rows)
     if prediction.own_effect is not None:
         yield pl.Series("own_effect", prediction.own_effect, nan_to_null=True)
+    yield from _further_measures(prediction)
+
+
+def _further_measures(prediction: Prediction) -> Iterator[pl.Series]:
+    """The columns of the first measure, for each of the others and after its name."""
+    question, levels, effects = prediction.question, prediction.levels, prediction.effects
+    for place, measure in enumerate(question.measures[1:], 1):
+        parts = {
+            f"mu{arm}": levels.table[:, place, arm] for arm in range(len(question.arms.labels))
+        }
+        for name, table in (parts | {"cate": effects.table[:, place, 0]}).items():
+            for end, column in zip(("", "_low", "_high"), table.T, strict=True):
+                yield pl.Series(f"{measure.name}_{name}{end}", column)
 
 
 def _sparse(name: str, cells: Mapping[int, str], rows: int) -> pl.Series:

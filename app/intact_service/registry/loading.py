@@ -71,7 +71,8 @@ def describe(estimator: Estimator[Any]) -> dict[str, Any]:
 def _try(_settings: Settings, checkpoint: Checkpoint, pipe: Connection) -> None:
     try:
         estimator = load(checkpoint)
-        found = describe(estimator) | {"outcome_type": estimator.question_.outcome.type}
+        outcome = estimator.question_.outcome
+        found = describe(estimator) | {"outcome_type": outcome.type, "horizon": outcome.horizon}
         pipe.send_bytes(orjson.dumps(found))
     except CheckpointError as error:
         pipe.send_bytes(orjson.dumps(str(error)))

@@ -100,6 +100,7 @@ def import_version(db: Database, settings: Settings, file: IO[bytes], name: str 
         manifest, checkpoint = read_file(file, settings)
         fields = loading.describe_untrusted(checkpoint, settings)
         require(fields.pop("outcome_type") == manifest.version.study.outcome_type)
+        require(fields.pop("horizon") == manifest.version.study.horizon)
         require(isinstance(fields["metrics"], dict) and fields["seed"] in range(2**32))
     except CheckpointError as error:
         raise invalid("unusable_checkpoint", "file", str(error)) from None

@@ -17,11 +17,11 @@ from intact_service.storage.paging import Page, Paging, read_page
 from intact_service.storage.tables import JobRow
 from intact_service.studies.evaluation import (
     EvaluationRequest,
-    check_coding,
     read_labelled,
     spec_for,
 )
 from intact_service.studies.names import load_table
+from intact_service.studies.same_coding import check_coding
 
 
 class ModelReport(Report):
@@ -72,7 +72,7 @@ class Reports:
         return ticket.admit(
             data,
             name=version.name,
-            spec=spec.model_dump(),
+            spec=spec.stored(),
             warnings=prepared.warnings,
             evaluates=version.model,
         )

@@ -5,9 +5,9 @@ AFTER_TREATMENT = (
     "every effect, and no check on the data can tell."
 )
 CENSORED_TIME = (
-    "The outcome must not be a censored time, such as days to death or to the end of follow-up: "
-    "it would be read as fully observed, and no check on the data can tell. Use whether the "
-    "event had happened by a fixed time that every patient was followed to."
+    "A time to an event needs its status column, or censored times are read as fully observed. "
+    "Patients who were censored, or whose outcome is missing, are taken to fare like similar "
+    "patients who were followed, and no check on the data can tell."
 )
 CAUTIONS = AFTER_TREATMENT, CENSORED_TIME
 REAL_REPEATS = (

@@ -9,7 +9,7 @@ from intact_models import TRUTH_WORDS, as_label, is_small, normalise, read_numbe
 from intact_service.datasets.columns import column_type
 from intact_service.datasets.table import quoted
 from intact_service.studies.review import Review
-from intact_service.studies.spec import JobSpec
+from intact_service.studies.spec import JobSpec, as_list
 from intact_service.studies.values import as_labels, level_counts
 
 CONVENTIONAL_PAIRS = {0, 1}, {-1, 1}
@@ -38,7 +38,7 @@ def code_pair(column: pl.Series, role: str, spec: JobSpec, found: Review) -> Cod
     if (count := column.drop_nulls().n_unique()) != 2:
         found.refuse(f"invalid_{role}", role, _not_a_pair(column, count, role, spec))
         return None
-    shown = {level: _shown(level, rows) for level, rows in level_counts(column).items()}
+    shown = {level: shown_level(level, rows) for level, rows in level_counts(column).items()}
     levels, both = list(shown), " and ".join(shown.values())
     if (chosen := getattr(spec, option)) is not None:
         matches = _matching(levels, as_label(chosen))
@@ -63,14 +63,14 @@ def code_pair(column: pl.Series, role: str, spec: JobSpec, found: Review) -> Cod
 def code_marks(column: pl.Series, blank: pl.Series, spec: JobSpec, found: Review) -> Coding:
     """An outcome with one value, such as Y, and blanks. A declared missing code is no blank."""
     name, [(mark, rows)] = quoted(spec.outcome), level_counts(column).items()
-    shown, settled = _shown(mark, rows), False
+    shown, settled = shown_level(mark, rows), False
     if spec.event_value is None:
         message = (
             f"{name} holds only {shown} and blanks. If a blank means no event, set event_value "
             "to the value that is the event."
         )
         found.refuse("event_value_required", "event_value", message)
-    elif settled := bool(_matching([mark], as_label(spec.event_value))):
+    elif settled := bool(_matching([mark], as_label(as_list(spec.event_value)[0]))):
         found.warnings.append(f"Every blank in {name} was read as no event, and none as missing.")
     else:
         message = f"event_value must be the only value in {name}, which is {shown}."
@@ -79,7 +79,7 @@ def code_marks(column: pl.Series, blank: pl.Series, spec: JobSpec, found: Review
     return Coding(marked.cast(pl.Int8).set(~marked & ~blank, None), mark, BLANK, settled, shown)
 
 
-def _shown(level: str, rows: int) -> str:
+def shown_level(level: str, rows: int) -> str:
     """A value that so few rows hold may be a name or a note about one patient."""
     return "a rare value" if is_small(rows) else quoted(level)
 
@@ -116,6 +116,8 @@ def _not_a_pair(column: pl.Series, count: int, role: str, spec: JobSpec) -> str:
         message += ": " + ", ".join(_listed(column))
     if role == "treatment" and 2 < count <= LEVELS_SHOWN:
         message += ". To compare two of them, declare the others as its missing codes"
+    elif role == "outcome" and 2 < count <= LEVELS_SHOWN and spec.event_value is not None:
+        message += ". To set some against all the rest, give event_value as a list"
     elif role == "outcome" and count > 2 and kind in ("categorical", "boolean"):
         message += (
             f". It is declared {kind}, and categories have no mean. Make it two values, or declare "
@@ -134,4 +136,4 @@ def _listed(column: pl.Series) -> Iterator[str]:
         where = (
             f" (the first is data row {places[0] + 1})" if is_small(rows) and len(places) else ""
         )
-        yield f"{_shown(level, rows)} in {rows} {'row' if rows == 1 else 'rows'}{where}"
+        yield f"{shown_level(level, rows)} in {rows} {'row' if rows == 1 else 'rows'}{where}"

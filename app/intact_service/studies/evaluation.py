@@ -11,6 +11,7 @@ from intact_models import (
     Level,
     Schema,
     also_reading,
+    as_label,
     discreet,
     numbers_among,
     read_number,
@@ -22,11 +23,17 @@ from intact_service.studies.cautions import REAL_REPEATS
 from intact_service.studies.coding import meaning
 from intact_service.studies.review import Review
 from intact_service.studies.roles import PreparedStudy, prepare_study
-from intact_service.studies.spec import MAX_NAMED_COLUMNS, UNDECLARED, Declaration, JobSpec
+from intact_service.studies.spec import (
+    MAX_NAMED_COLUMNS,
+    UNDECLARED,
+    Declaration,
+    JobSpec,
+    Levels,
+    SomeLevels,
+    as_list,
+)
 
 MAX_REFUSED = 0.5
-Pair = tuple[str | None, str | None]
-"""The values that are coded as 1 and as 0."""
 AS_TRAINED = "As in training, unless given."
 UNLESS_NULL = f"{AS_TRAINED} Null where this data has no such column."
 
@@ -47,7 +54,11 @@ class EvaluationRequest(BaseModel):
     treatment: str | None = Field(None, description=AS_TRAINED)
     outcome: str | None = Field(None, description=AS_TRAINED)
     treated_value: Level | None = Field(None, description=AS_TRAINED)
-    event_value: Level | None = Field(None, description=AS_TRAINED)
+    event_value: SomeLevels | None = Field(None, description=AS_TRAINED)
+    status_column: str | None = Field(None, description=f"{AS_TRAINED} The horizon is the model's.")
+    censored_value: Levels | None = Field(
+        None, description=f"{AS_TRAINED} Another `event_value` sets training's aside."
+    )
     id_column: str | None = Field(None, description=UNLESS_NULL)
     cluster_column: str | None = Field(None, description=UNLESS_NULL)
     weight_column: str | None = Field(None, description=UNLESS_NULL)
@@ -69,9 +80,13 @@ def spec_for(version: Version, request: EvaluationRequest, available: Collection
     roles = design.model_dump(include={"cluster_column", "weight_column", "higher_is_better"})
     roles["id_column"] = design.id_column if design.id_column in available else None
     roles |= request.model_dump(include={*roles, "propensity"}, exclude_unset=True)
-    for role in "treatment", "outcome", "treated_value", "event_value":
+    for role in "treatment", "outcome", "treated_value", "status_column":
         given = getattr(request, role)
         roles[role] = getattr(design, role) if given is None else given
+    if roles["status_column"] is not None and design.horizon is None:
+        message = f"The model's outcome is {design.outcome_type}, so it has no status."
+        raise invalid("other_outcome", "status_column", message)
+    roles |= _event_coding(design, request) | {"horizon": design.horizon}
     declared = {name: fields for name, fields in _as_trained(design).items() if name in available}
     if roles["outcome"] == design.outcome and design.outcome_bounds:
         declared.setdefault(design.outcome, {})["bounds"] = design.outcome_bounds
@@ -95,6 +110,20 @@ def spec_for(version: Version, request: EvaluationRequest, available: Collection
         real_repeats=request.real_repeats,
         **roles,
     )
+
+
+def _event_coding(design: StudyDesign, request: EvaluationRequest) -> dict[str, Any]:
+    event, censored = request.event_value, request.censored_value
+    if event is None:
+        event = [*design.event_values] if design.is_pooled else design.event_value
+    meanings = {meaning(as_label(value)) for value in as_list(event)}
+    if (
+        censored is None
+        and design.status_column
+        and meanings == {*map(meaning, design.event_values)}
+    ):
+        censored = [*design.censored_values]
+    return {"event_value": event, "censored_value": censored}
 
 
 def _as_trained(design: StudyDesign) -> dict[str, dict[str, Any]]:
@@ -122,37 +151,6 @@ def read_labelled(table: Columns, spec: JobSpec, version: Version) -> tuple[Prep
     return prepared, encoded.values[prepared.kept][prepared.study.source_rows]
 
 
-def check_coding(design: StudyDesign, trained: StudyDesign, request: EvaluationRequest) -> None:
-    """Raises a Problem where the data's arms or outcome are not those of the model."""
-    if design.outcome_type != trained.outcome_type:
-        message = (
-            f"The model's outcome is {trained.outcome_type}; this one is {design.outcome_type}."
-        )
-        raise invalid("other_outcome", "outcome", message)
-    arms, trained_arms = ((d.treated_value, d.control_value) for d in (design, trained))
-    events, trained_events = ((d.event_value, d.non_event_value) for d in (design, trained))
-    if _has_other_zero(arms, trained_arms):
-        message = (
-            f"The model's control is {quoted(trained.control_value)}, and this data's is "
-            f"{quoted(design.control_value)}. If they are the same, rename it in the data."
-        )
-        raise invalid("other_control", "treatment", message)
-    if request.event_value is None and _has_other_zero(events, trained_events):
-        message = (
-            f"The model's outcome has the values {_both(trained_events)}, and this one has "
-            f"{_both(events)}. Set event_value to the event."
-        )
-        raise invalid("event_value_required", "event_value", message)
-    for option, pair, (one, zero) in [
-        ("treated_value", arms, trained_arms),
-        ("event_value", events, trained_events),
-    ]:
-        # Codes may be given the other way round in another study, but a word keeps its meaning.
-        if zero and isinstance(meaning(zero), str) and meaning(pair[0] or "") == meaning(zero):
-            message = f"The model's {option} is {quoted(one)}, and {quoted(zero)} is its opposite."
-            raise invalid("reversed_value", option, message)
-
-
 def _encode(table: Columns, schema: Schema) -> Encoded:
     names, found = schema.names, Review()
     for name in names:
@@ -171,13 +169,3 @@ def _encode(table: Columns, schema: Schema) -> Encoded:
 def _refusals(encoded: Encoded) -> str:
     row, count = min(encoded.errors), discreet(len(encoded.errors))
     return f"{count}. The first is data row {row + 1}: {encoded.errors[row].message}"
-
-
-def _both(pair: Pair) -> str:
-    return " and ".join(quoted(value) if value else "blanks" for value in pair)
-
-
-def _has_other_zero(pair: Pair, trained: Pair) -> bool:
-    """Whether what is coded as 1 is the same, but stands against another value."""
-    ones, zeros = ({meaning(a or ""), meaning(b or "")} for a, b in zip(pair, trained, strict=True))
-    return len(ones) == 1 and len(zeros) == 2 and zeros != {0, -1}

@@ -4,7 +4,7 @@ Only a relation that is all but exact counts. Poor overlap, or an outcome that i
 predicted, is a sound study.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 import numpy as np
 import polars as pl
@@ -20,6 +20,8 @@ MISMATCHES = 0.01
 UNEXPLAINED_BY_ONE, UNEXPLAINED_BY_SEVERAL = 2e-3, 1e-4
 """The share of the outcome's variance that rounding may leave."""
 MIN_GROUP = 10
+MIN_COPIED = 3
+"""So few rows on one side of a status are enough where a covariate has not one mismatch."""
 FEW_VALUES = 12
 MAX_REGRESSORS = 300
 REFUSALS = {
@@ -28,6 +30,8 @@ REFUSALS = {
     "cluster column.",
     "restates_outcome": "The outcome is restated by {}, which would hide any effect. Leave out "
     "what was not known before treatment.",
+    "restates_status": "How the time ended can be told from {}, which would hide any effect. Leave "
+    "out what was not known before treatment.",
 }
 
 
@@ -35,20 +39,25 @@ def find_leaks(
     covariates: Mapping[str, pl.Series],
     unordered: Collection[str],
     treatment: pl.Series | None,
-    outcome: pl.Series | None,
+    outcome: Mapping[str, pl.Series],
+    horizon: float | None,
     clusters: pl.Series | None,
     found: Review,
 ) -> None:
-    """Text is `unordered` too. The treatment is 0 or 1, and it and the outcome are complete."""
-    reference = treatment if treatment is not None else outcome
+    """Text is `unordered` too. The treatment is 0 or 1, and complete.
+
+    `outcome` has the columns that the library takes. Each is judged in the rows that have it.
+    """
+    reference = treatment if treatment is not None else outcome.get("outcome")
     if reference is None or len(reference) < 2 * MIN_GROUP:
         return
     arms = np.zeros(len(reference)) if treatment is None else treatment.to_numpy().astype(float)
     rows = np.concatenate([_spread(np.flatnonzero(arms == arm)) for arm in (0, 1)])
     arms = arms[rows]
-    y = np.zeros(len(rows)) if outcome is None else outcome.to_numpy().astype(float)[rows]
-    if not np.isfinite(y).all():
-        y[:] = 0
+    parts = {name: _coded(column.gather(rows)) for name, column in outcome.items()}
+    y = parts.get("outcome", np.zeros(len(rows)))
+    known, statuses = np.isfinite(y), list(_statuses(parts, horizon))
+    y = y[known]
     two_valued = bool(np.isin(y, (0, 1)).all())
     sites = None if clusters is None else clusters.gather(rows).n_unique()
 
@@ -59,15 +68,44 @@ def find_leaks(
         if _determines(x, ordered, arms == 1, sites):
             _refuse("reveals_treatment", [name], found)
         elif (
-            _determines(x, ordered, y == 1, sites) if two_valued else _restates(x, ordered, y, arms)
+            _determines(x[known], ordered, y == 1, sites)
+            if two_valued
+            else _restates(x[known], ordered, y, arms[known])
         ):
             _refuse("restates_outcome", [name], found)
+        elif any(
+            _determines(x[told], ordered, ended, sites) or _copies(x[told], ended)
+            for told, ended in statuses
+        ):
+            _refuse("restates_status", [name], found)
         elif ordered and np.isfinite(x).mean() >= 0.8:
             numeric[name] = x
     if names := _combination(numeric, arms, np.zeros_like(arms)):
         _refuse("reveals_treatment", names, found)
-    if names := _combination(numeric, y, arms):
+    if len(y) and (
+        names := _combination({n: x[known] for n, x in numeric.items()}, y, arms[known])
+    ):
         _refuse("restates_outcome", names, found)
+
+
+def _statuses(parts: Mapping[str, Floats], horizon: float | None) -> Iterator[tuple[Mask, Mask]]:
+    """Each way to split how the times ended: the rows that it covers, and the side of each."""
+    if "event" not in parts:
+        return
+    time, told = parts["outcome"], np.isfinite(parts["event"])
+    event, competing = parts["event"] == 1, parts["competing"] == 1
+    for ended in (event, competing, event | competing) if competing.any() else (event,):
+        yield told, ended[told]
+    if horizon is not None:
+        told = told & np.isfinite(time) & (event | competing | (time >= horizon))
+        yield told, (event & (time <= horizon))[told]
+
+
+def _copies(x: Floats, target: Mask) -> bool:
+    """Whether it has one value on each side of the target, however few rows one side has."""
+    if min(target.sum(), (~target).sum()) < MIN_COPIED or len(x) < 2 * MIN_GROUP:
+        return False
+    return len(np.unique(x[target])) == len(np.unique(x[~target])) == len(np.unique(x)) - 1 == 1
 
 
 def _refuse(code: str, names: list[str], found: Review) -> None:

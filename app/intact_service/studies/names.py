@@ -8,6 +8,7 @@ from intact_models import normalise
 from intact_service.datasets import store
 from intact_service.datasets.table import Columns, quoted
 from intact_service.storage.database import Database
+from intact_service.studies.hidden_censoring import status_candidates
 from intact_service.studies.review import Review
 from intact_service.studies.spec import JobSpec
 
@@ -21,11 +22,11 @@ def load_table(db: Database, dataset_id: str, spec: JobSpec) -> Columns:
 
 
 def needed_columns(spec: JobSpec, available: Collection[str]) -> set[str]:
-    """The columns to load: those that the job names, and the nearest to any that it misspells."""
+    """Those that the job names, the nearest to any that it misspells, and any likely status."""
     named = dict.fromkeys([*(name for _, name in spec.roles()), *spec.columns])
     unknown = [name for name in named if name not in available][:MAX_SUGGESTIONS]
     nearest = {near for name in unknown if (near := _nearest(name, available))}
-    return nearest | {name for name in named if name in available}
+    return nearest.union(status_candidates(spec, available), named.keys() & available)
 
 
 def check_names(spec: JobSpec, table: Columns, found: Review) -> set[str]:
@@ -42,7 +43,8 @@ def check_names(spec: JobSpec, table: Columns, found: Review) -> set[str]:
     for (role, name), count in Counter(roles).items():
         if count > 1:
             found.refuse("repeated_column", role, f"{quoted(name)} is listed twice in {role}.")
-    sole = {getattr(spec, role): role for role in ("id_column", "outcome", "treatment")}
+    alone = "id_column", "status_column", "outcome", "treatment"
+    sole = {getattr(spec, role): role for role in alone}
     for other, name in roles:
         role = sole.get(name, other)
         if role != other and (role, other) != ("id_column", "cluster_column"):

@@ -1,7 +1,7 @@
 """From a table and the roles of its columns to a study, or to all that is wrong with it."""
 
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -13,28 +13,29 @@ from intact_models import (
     Mask,
     Study,
     StudyError,
-    discreet,
 )
-from intact_service.datasets.columns import holds_numbers
 from intact_service.datasets.table import Columns
 from intact_service.problems import Fault, from_faults
 from intact_service.registry.schemas import StudyDesign
 from intact_service.studies import values
-from intact_service.studies.coding import Coding, code_marks, code_pair, one_spelling
+from intact_service.studies.coding import Coding, code_pair
+from intact_service.studies.design import ByArm, describe, missing_warnings
+from intact_service.studies.hidden_censoring import check_censoring
 from intact_service.studies.leaks import find_leaks
 from intact_service.studies.names import check_names
+from intact_service.studies.outcomes import ReadOutcome, check_time_fields, read_outcome
 from intact_service.studies.review import Review
 from intact_service.studies.size import check_size
 from intact_service.studies.spec import JobSpec
 
-JOB_FIELDS = {"ids": "id_column", "clusters": "cluster_column", "weights": "weight_column"}
+JOB_FIELDS = {
+    "ids": "id_column",
+    "clusters": "cluster_column",
+    "weights": "weight_column",
+    "event": "status_column",
+    "competing": "status_column",
+}
 """The job's name for each of the library's arguments, where they differ."""
-
-
-class ByArm(NamedTuple):
-    control: int
-    treated: int
-    unknown: int
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ class PreparedStudy:
 
 
 def prepare_study(table: Columns, spec: JobSpec, encoded: Encoded | None = None) -> PreparedStudy:
-    """Code the columns, and leave out the rows without a treatment or an outcome.
+    """Code the columns, and leave out the rows without a treatment.
 
     For an evaluation, the model has `encoded` the covariates, and the rows that it refused are
     left out.
@@ -57,6 +58,7 @@ def prepare_study(table: Columns, spec: JobSpec, encoded: Encoded | None = None)
     """
     found = Review()
     misplaced = check_names(spec, table, found)
+    check_time_fields(spec, found)
     columns = {
         name: values.declared_column(name, table[name], spec.declared(name), found)
         for name in dict.fromkeys(
@@ -64,21 +66,22 @@ def prepare_study(table: Columns, spec: JobSpec, encoded: Encoded | None = None)
         )
         if name in table and name not in (spec.id_column, spec.cluster_column)
     }
-    arms = events = outcome = None
+    arms, outcome = None, ReadOutcome()
     if spec.treatment in columns:
         arms = code_pair(columns[spec.treatment], "treatment", spec, found)
     if spec.outcome in columns and spec.outcome != spec.treatment:
-        outcome, events = _outcome(
-            columns[spec.outcome], table[spec.outcome].is_null(), spec, found
-        )
+        blank = table[spec.outcome].is_null()
+        outcome = read_outcome(columns, blank, spec, encoded is not None, found)
+    if outcome.columns and not outcome.described:
+        check_censoring(outcome.columns["outcome"], table, spec, found)
     treatment = arms.values if arms else None
 
     accepted = (
         encoded.accepted if encoded else np.ones(max(map(len, table.values()), default=0), bool)
     )
     kept = pl.Series(accepted)
-    for required in treatment, outcome:
-        kept = kept if required is None else kept & required.is_not_null()
+    if treatment is not None:
+        kept &= treatment.is_not_null()
     covariates, offered = {}, kept.to_numpy()[accepted]
     if encoded:
         encoded = replace(encoded, values=encoded.values[offered])
@@ -101,34 +104,42 @@ def prepare_study(table: Columns, spec: JobSpec, encoded: Encoded | None = None)
         # With a missing value beside them, long whole numbers would otherwise be rounded.
         return rows(values.as_labels(_labels(table, name, spec))) if name in table else None
 
+    outcomes = {name: column.filter(kept) for name, column in outcome.columns.items()}
     design = {
         "treatment": rows(treatment),
-        "outcome": rows(outcome),
+        "outcome": None,
+        **outcomes,
         "ids": labels(spec.id_column),
         "clusters": labels(spec.cluster_column),
         "weights": numbers(spec.weight_column),
         "propensity": numbers(spec.propensity),
     }
-    study = _build(encoded, covariates, design, spec, found, arms, events)
+    study = _build(encoded, covariates, design, spec, found, arms, outcome)
     if study is not None:
         check_size(study, found)
     unordered = {c.name for c in encoded.schema.covariates if c.levels} if encoded else set()
     find_leaks(
-        covariates, unordered, design["treatment"], design["outcome"], design["clusters"], found
+        covariates,
+        unordered,
+        design["treatment"],
+        outcomes,
+        spec.horizon,
+        design["clusters"],
+        found,
     )
     if found.faults or study is None or arms is None:
         raise from_faults(found.faults)
 
-    lost = _by_arm(arms.values.filter(~kept & pl.Series(accepted)))
+    lost = ByArm.count(arms.values.filter(~kept & pl.Series(accepted)))
+    described = describe(study, spec, outcome, lost)
     return PreparedStudy(
         study=study,
-        design=_describe(study, spec, arms, events, lost),
-        warnings=[*_left_out_warnings(spec, lost), *study.warnings, *found.warnings],
+        design=described,
+        warnings=[*missing_warnings(study, described, lost), *study.warnings, *found.warnings],
         kept=offered,
         left_out={
-            "missing_outcome": (lost.control, lost.treated, 0),
-            "missing_treatment": (0, 0, lost.unknown),
-            "refused_by_model": _by_arm(arms.values.filter(~accepted)),
+            "missing_treatment": lost,
+            "refused_by_model": ByArm.count(arms.values.filter(~accepted)),
         },
     )
 
@@ -141,26 +152,6 @@ def _labels(table: Columns, name: str, spec: JobSpec) -> pl.Series:
     return values.declared_column(name, table[name], as_text, Review())
 
 
-def _outcome(
-    column: pl.Series, blank: pl.Series, spec: JobSpec, found: Review
-) -> tuple[pl.Series | None, Coding | None]:
-    """The outcome's numbers, and its coding if it is an event."""
-    declared, column = spec.declared(spec.outcome), one_spelling(column)
-    distinct = column.drop_nulls().n_unique()
-    if declared.type is None:
-        numeric = column.dtype != pl.String or holds_numbers(column)
-        measured = declared.at_limit or (numeric and distinct != 2)
-    else:
-        measured = declared.type == "numeric"
-    if distinct == 1 and blank.any():
-        marks = code_marks(column, blank, spec, found)
-        return marks.values, marks
-    if distinct and spec.event_value is None and measured:
-        return values.as_numbers(spec.outcome, column, declared, found), None
-    events = code_pair(column, "outcome", spec, found)
-    return events.values if events else None, events
-
-
 def _build(
     encoded: Encoded | None,
     covariates: Columns,
@@ -168,35 +159,42 @@ def _build(
     spec: JobSpec,
     found: Review,
     arms: Coding | None,
-    events: Coding | None,
+    outcome: ReadOutcome,
 ) -> Study | None:
     """The library's study. It checks whichever parts have come this far."""
     known = [column for column in (*covariates.values(), *design.values()) if column is not None]
     if not known:
         return None
     if known[0].is_empty():
-        found.refuse("no_rows", "outcome", "No row has both a treatment and an outcome.")
+        found.refuse("no_rows", "treatment", "No row has a treatment.")
         return None
     arguments: dict[str, Any] = {
         name: None if column is None else column.to_numpy() for name, column in design.items()
     }
     if isinstance(spec.propensity, float):
         arguments["propensity"] = spec.propensity
+    if "event" in design:
+        arguments["horizon"] = spec.horizon
+    if arms:
+        arguments["arm_labels"] = arms.zero, arms.one
     reported = {role for role in ("treatment", "outcome") if design[role] is None}
     if len(covariates) < len(set(spec.covariates)):
         reported.add("covariates")
     x = {name: column.to_numpy() for name, column in covariates.items()}
+    is_event = outcome.described and spec.status_column is None
     try:
         return Study.build(
             encoded or x or {"": np.zeros(len(known[0]))},
             **arguments,
             declared={name: spec.declared(name) for name in x},
-            declared_outcome=None if events else spec.declared(spec.outcome),
+            declared_outcome=None if is_event else spec.declared(spec.outcome),
+            outcome_name=spec.outcome,
             # With a covariate refused, the others may agree in rows that differ.
             real_repeats=spec.real_repeats or "covariates" in reported,
         )
     except StudyError as error:
-        codings = {"arm_too_small": arms, "contradicted_propensity": arms, "too_few_events": events}
+        codings = {"arm_too_small": arms, "contradicted_propensity": arms}
+        codings["too_few_events"] = outcome.coding
         found.faults += [
             _fault(fault, codings.get(fault.code))
             for fault in error.faults
@@ -210,44 +208,3 @@ def _fault(error: DataError, coding: Coding | None) -> Fault:
     if coding and not coding.settled:
         message += f" These counts take {coding.shown} as 1."
     return Fault(code=error.code, field=JOB_FIELDS.get(error.field, error.field), message=message)
-
-
-def _describe(
-    study: Study, spec: JobSpec, arms: Coding, events: Coding | None, lost: ByArm
-) -> StudyDesign:
-    kind, columns = study.question.outcome, spec.columns.items()
-    event, non_event = ("1", "0") if kind.events(study.outcome) else (None, None)
-    return StudyDesign(
-        **spec.model_dump(include=set(StudyDesign.model_fields) - {"treated_value", "event_value"}),
-        treated_value=arms.one,
-        control_value=arms.zero,
-        outcome_type=kind.type,
-        event_value=events.one if events else event,
-        non_event_value=events.zero if events else non_event,
-        rows=study.rows,
-        treated_rows=int(study.treatment.sum()),
-        rows_left_out=lost._asdict(),
-        units={name: declared.unit for name, declared in columns if declared.unit},
-        missing_codes={name: list(d.missing_codes) for name, d in columns if d.missing},
-        real_codes={name: declared.real for name, declared in columns if declared.real},
-        at_limit=[name for name, declared in columns if declared.at_limit],
-        outcome_bounds=spec.declared(spec.outcome).bounds,
-        assumed_pre_treatment=study.schema.names,
-    )
-
-
-def _by_arm(arms: pl.Series) -> ByArm:
-    return ByArm(int((arms == 0).sum()), int((arms == 1).sum()), arms.null_count())
-
-
-def _left_out_warnings(spec: JobSpec, lost: ByArm) -> list[str]:
-    control, treated, unknown = map(discreet, lost)
-    warnings = []
-    if lost.treated or lost.control:
-        warnings.append(
-            f"Rows left out because '{spec.outcome}' is missing: {treated} treated and "
-            f"{control} control."
-        )
-    if lost.unknown:
-        warnings.append(f"Rows left out because '{spec.treatment}' is missing: {unknown}.")
-    return warnings

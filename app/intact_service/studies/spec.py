@@ -3,7 +3,7 @@
 A `title` labels a field in the form, and `role` marks one that names columns.
 """
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -14,6 +14,10 @@ from intact_service.studies.cautions import AFTER_TREATMENT, CENSORED_TIME, REAL
 
 MAX_NAMED_COLUMNS = 10_000
 ROLE = {"role": True}
+Levels = Level | Annotated[list[Level], Field(max_length=200)]
+"""A value, or a list of values to pool."""
+SomeLevels = Level | Annotated[list[Level], Field(min_length=1, max_length=200)]
+POOLED_FIELDS = "event_value", "censored_value"
 
 
 class Declaration(Declared):
@@ -53,7 +57,12 @@ class JobSpec(BaseModel):
         "Description", "Shown above every answer.", "", max_length=2000, pattern=r"^[^\x00]*$"
     )
     treatment: str = _role("Treatment", "A column with two values.", ...)
-    outcome: str = _role("Outcome", f"A numeric or two-valued column. {CENSORED_TIME}", ...)
+    outcome: str = _role("Outcome", f"A number, two values, or a time. {CENSORED_TIME}", ...)
+    status_column: str | None = _role(
+        "Status",
+        "Says how each time ended, and makes the outcome a time to an event. An explicit null says "
+        "that an outcome which looks like a follow-up time is never censored.",
+    )
     id_column: str | None = _role("Patient id", "Lets a training patient be looked up.")
     cluster_column: str | None = _role("Cluster", "Groups rows that are not independent.")
     weight_column: str | None = _role("Weight", "Sampling weights.")
@@ -66,11 +75,22 @@ class JobSpec(BaseModel):
     treated_value: Level | None = _field(
         "Treated value", "The treated arm, unless the arms are 0/1, -1/1, false/true or no/yes."
     )
-    event_value: Level | None = _field(
-        "Event value", "The same, for an outcome with two values, or with one and blanks."
+    event_value: SomeLevels | None = _field(
+        "Event value",
+        "The event: a value, or a list to pool. Needed with a status, and for an outcome with one "
+        "value and blanks, or with two other than those above.",
+    )
+    censored_value: Levels | None = _field(
+        "Censored value",
+        "The statuses that mean censored. Needed with over two; the rest are competing events.",
+    )
+    horizon: float | None = _field(
+        "Horizon", "With a status: the time to give risks for, in the outcome's unit.", gt=0
     )
     higher_is_better: bool | None = _field(
-        "Higher is better", "Which way the outcome is good. Without it, no answer favours an arm."
+        "Higher is better",
+        "Which way the outcome is good; for a time to an event, whether the event is. Without it, "
+        "no answer favours an arm.",
     )
     real_repeats: bool = _field("Equal rows are real", REAL_REPEATS, False)
     columns: dict[str, Declaration] = _field(
@@ -85,6 +105,11 @@ class JobSpec(BaseModel):
     def declared(self, column: str) -> Declaration:
         return self.columns.get(column, UNDECLARED)
 
+    def stored(self) -> dict[str, Any]:
+        """As a job's row keeps it. A `status_column` of null differs from one that was left out."""
+        unsaid = {"status_column"} - self.model_fields_set
+        return self.model_dump(include=set(JobSpec.model_fields) - unsaid)
+
     def roles(self) -> list[tuple[str, str]]:
         """Each field that names a column, with that column."""
         named = [(role, name) for role in ROLES if isinstance(name := getattr(self, role), str)]
@@ -98,6 +123,10 @@ PLAIN_FIELDS = {
     if name not in (*ROLES, "columns", "options")
 }
 """Those that hold one value, which people type."""
+
+
+def as_list(given: Level | list[Level] | None) -> list[Level]:
+    return given if isinstance(given, list) else [] if given is None else [given]
 
 
 def is_flag(name: str) -> bool:

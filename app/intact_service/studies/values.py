@@ -187,6 +187,10 @@ def _undeclared_type(
     return None
 
 
+def holds_dates(name: str, column: pl.Series) -> bool:
+    return column_type(column) == "date" or _is_day_count(name, column)
+
+
 def _is_day_count(name: str, column: pl.Series) -> bool:
     """A date that was saved as a number: as a spreadsheet's count of days, or as 20240131."""
     if not (column.dtype.is_numeric() and column.count() and DATE_NAME.search(name)):
