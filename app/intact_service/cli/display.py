@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from intact_service.wording.figures import Figures
+from intact_service.wording.times import Timing
 from intact_service.wording.verdicts import VerdictWording
 
 ARMS = "control", "treated"
@@ -47,9 +48,12 @@ class _TypedWording(VerdictWording):
 
 
 def wording_of(study: Mapping[str, Any]) -> VerdictWording:
-    measure, unit = study["measure"], study["units"].get(study["outcome"], "")
     control, treated = (f"{study['treatment']} = {study[f'{arm}_value']}" for arm in ARMS)
-    return _TypedWording(measure, unit, control, treated, outcome(study).removeprefix("the "))
+    return _TypedWording(study, (control, treated), outcome(study).removeprefix("the "))
+
+
+def count(value: int | None) -> str:
+    return "suppressed" if value is None else f"{value:,}"
 
 
 def estimate(figures: Figures, value: float, interval: Sequence[float], decimals: int) -> list[str]:
@@ -58,6 +62,8 @@ def estimate(figures: Figures, value: float, interval: Sequence[float], decimals
 
 
 def outcome(study: Mapping[str, Any]) -> str:
+    if timing := Timing.of(study):
+        return f"the {timing.name(study['measure'])}"
     if study["event_value"]:
         return f"the risk of {study['outcome']} = {study['event_value']}"
     return str(study["outcome"])

@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 from intact_models import Covariate, DataError, Report, Schema, as_label
 from intact_service.access.keys import Caller
+from intact_service.dashboard.curves import Chart, patient_charts
 from intact_service.predictions.resident import Answer, ResidentModel
 from intact_service.registry.schemas import Version
 from intact_service.registry.versions import get_version
@@ -81,6 +82,15 @@ class PatientPage:
     def words(self) -> Wording:
         return Wording(self.version.study)
 
+    @property
+    def has_curves(self) -> bool:
+        return self.version.study.horizon is not None
+
+    @property
+    def charts(self) -> list[Chart]:
+        assert self.answer is not None
+        return patient_charts(self.answer.get("curves", ()), self.words)
+
     def estimate(self, resident: ResidentModel, caller: Caller, form: Mapping[str, str]) -> None:
         """From the prior: the form is about a patient who is yet to be treated."""
         for entry in self.entries:
@@ -89,7 +99,9 @@ class PatientPage:
             return
         record = {entry.covariate.name: entry.value for entry in self.entries}
         try:
-            self.answer = resident.answer_one(record, caller, prior=True, contributions=True)
+            self.answer = resident.answer_one(
+                record, caller, prior=True, contributions=True, curves=self.has_curves
+            )
         except DataError as error:
             self.problems = [error.message]
 

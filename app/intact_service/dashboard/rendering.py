@@ -9,7 +9,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from intact_service.dashboard.charts import Axis
 from intact_service.studies import cautions, spec
-from intact_service.wording import answers, figures, phrases, verdicts
+from intact_service.wording import answers, figures, frequencies, measures, phrases, times, verdicts
 
 STATIC = Path(__file__).with_name("static")
 _OWN_ADDRESS = re.compile(r'\s(?:href|src|action|formaction|data-follow)="(?=/)')
@@ -34,6 +34,8 @@ _templates.globals |= {
     "answers": answers,
     "cautions": cautions,
     "figures": figures,
+    "frequencies": frequencies,
+    "measures": measures,
     "phrases": phrases,
     "spec": spec,
     "verdicts": verdicts,
@@ -43,10 +45,12 @@ _templates.filters |= {
     "count": lambda count: "suppressed" if count is None else f"{count:,}",
     "by_size": lambda rows, field: sorted(rows, key=lambda row: -abs(getattr(row, field))),
     "method": lambda method: phrases.METHOD_NAMES.get(method, method),
+    "moment": times.moment,
     "number": figures.number,
     "p_value": lambda p: "p < 0.001" if p < 0.001 else f"p = {p:.3f}",
     "percent": lambda share: f"{share:.0%}",
     "plain": lambda value: f"{value:.0f}" if abs(value) >= 1e5 else f"{value:.5g}",
+    "sentence": phrases.sentence,
     "spoken": phrases.spoken,
     "when": lambda moment: f"{moment.day} {moment:%b %Y, %H:%M} UTC",
 }

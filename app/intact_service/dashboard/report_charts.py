@@ -14,7 +14,8 @@ from intact_service.wording.phrases import with_unit
 
 
 def report_plots(report: Report, words: Wording) -> dict[str, Plot]:
-    effect, outcome = with_unit("effect", words.difference_unit), with_unit("outcome", words.unit)
+    effect = with_unit("effect", words.difference_unit)
+    outcome = with_unit("risk at the horizon" if words.timing else "outcome", words.unit)
     heterogeneity, fit, factor = report.heterogeneity, report.fit, words.factor
     arms = {"control": fit.control.calibration, "treated": fit.treated.calibration}
     return {

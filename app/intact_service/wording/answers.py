@@ -1,5 +1,7 @@
 """A model's answers in a clinician's words."""
 
+from typing import Any
+
 from intact_models import TRUTH_WORDS, Report, normalise, read_number
 from intact_service.registry.schemas import StudyDesign
 from intact_service.wording.phrases import spoken
@@ -9,12 +11,20 @@ from intact_service.wording.verdicts import Average, VerdictWording, failure_tit
 class Wording(VerdictWording):
     def __init__(self, study: StudyDesign) -> None:
         outcome = _risk(study) if study.event_value else spoken(study.outcome)
-        super().__init__(study.measure, study.units.get(study.outcome, ""), *_arms(study), outcome)
+        super().__init__(dict(study, measure=study.measure), _arms(study), outcome)
+
+    def style(self, arm: str) -> str:
+        """The CSS class of an arm's marks, from its label."""
+        return "control" if arm == next(iter(self.arms)) else "treated"
 
 
 def average_of(report: Report | None) -> Average | None:
     ate = report.average_effects.ate if report else None
     return None if ate is None else (ate.estimate, ate.interval)
+
+
+def checks_of(report: Report | None) -> list[dict[str, Any]]:
+    return [dict(check) for check in report.checks] if report else []
 
 
 def failure_notices(report: Report | None) -> list[tuple[str, str]]:

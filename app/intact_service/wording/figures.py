@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 from intact_models import MEASURES
+from intact_service.wording.frequencies import in_100
 
 
 def number(value: float, decimals: int | None = None, signed: bool = False) -> str:
@@ -16,12 +17,6 @@ def number(value: float, decimals: int | None = None, signed: bool = False) -> s
 def decimals_for(size: float, digits: int = 2) -> int:
     """How many decimals show this many significant digits of `size`."""
     return min(max(digits - 1 - math.floor(math.log10(abs(size))), 0), 12) if size else 0
-
-
-def in_100(risk: float) -> str:
-    """No risk is rounded to never or always."""
-    count = round(100 * risk)
-    return f"{'under 1' if count < 1 else 'over 99' if count > 99 else count} in 100"
 
 
 def includes_no_effect(interval: Sequence[float]) -> bool:
@@ -47,7 +42,9 @@ class Figures:
     def _decimals(self, interval: Sequence[float]) -> int:
         """As many as the interval's width deserves, and enough to show that it excludes 0."""
         low, high = (self.factor * end for end in interval)
-        decimals = max(decimals_for(high - low or low), int(self.factor > 1))
+        # Whole months or years are too coarse for a time.
+        fine = self.factor > 1 or (self.measure.name == "restricted_mean" and high - low < 30)
+        decimals = max(decimals_for(high - low or low), int(fine))
         if includes_no_effect(interval):
             return decimals
         return max(decimals, min(decimals_for(min(abs(low), abs(high)), 1), decimals + 2))
@@ -64,6 +61,12 @@ class Figures:
     def difference(self, value: float, decimals: int | None = None) -> str:
         """An effect, with its sign and unit."""
         return f"{self.figure(value, decimals, signed=True)} {self.difference_unit}".strip()
+
+    def shift(self, value: float) -> str:
+        """A rough difference, which may be more than the outcome allows."""
+        beyond = abs(value) > self.measure.effect_limits[1]
+        size = self.difference(value, decimals_for(self.factor * value))
+        return f"{size}, which is more than the outcome's whole range" if beyond else size
 
     def estimate(self, value: float, interval: Sequence[float]) -> str:
         effect = self.difference(value, self.decimals(interval))

@@ -1,6 +1,7 @@
 """What is said in the same words wherever it appears."""
 
 import re
+from collections.abc import Iterable
 
 FLAG_WORDS = {
     "no_support": (
@@ -35,6 +36,9 @@ OWN_EFFECT = (
     "The effect given how this patient fared assumes that their luck would have been the same in "
     "the other arm, which no data can check."
 )
+FOREST_CURVES = (
+    "A forest's curve has its arm's average shape, drawn through this patient's risk at the end."
+)
 AVERAGES = {
     "ate": "All patients (ATE)",
     "att": "The treated (ATT)",
@@ -42,6 +46,7 @@ AVERAGES = {
     "overlap": "Those who could have had either",
     "crude": "Unadjusted difference",
 }
+ENDINGS = {"events": "Events", "competing_events": "Competing events", "censored": "Censored"}
 METHOD_NAMES = {
     "intact_vae": "β-Intact-VAE",
     "causal_forest": "Causal forest",
@@ -53,6 +58,23 @@ VERDICTS = {"pass": "Pass", "warn": "Caution", "fail": "Fail"}
 def spoken(name: str) -> str:
     """A column's name with spaces for the underscores between its words."""
     return re.sub(r"(?<=[^\W_])_(?=[^\W_])", " ", name)
+
+
+def sentence(text: str) -> str:
+    """With a capital. Unlike `str.capitalize`, it leaves a user's names as they are."""
+    return text[:1].upper() + text[1:]
+
+
+def unadjusted_name(competing_events: Iterable[int | None]) -> str:
+    """The estimator of the unadjusted curves, from each arm's count. A suppressed one is not 0."""
+    return "Kaplan-Meier" if all(count == 0 for count in competing_events) else "Aalen-Johansen"
+
+
+def followed(share: float, censored: int | None) -> str:
+    """The share is coarse where the count is suppressed. A few censored do not round to none."""
+    if censored is None:
+        return f"about {share:.0%}"
+    return "over 99%" if censored and share > 0.99 else f"{share:.0%}"
 
 
 def with_unit(quantity: str, unit: str | None) -> str:

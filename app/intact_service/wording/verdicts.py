@@ -1,10 +1,12 @@
 """An answer's verdict and warnings in words, the same on a page, a card and the command line."""
 
 from collections.abc import Mapping
-from typing import Any
+from copy import copy
+from typing import Any, Self
 
 from intact_service.wording.figures import Figures
 from intact_service.wording.phrases import FLAG_WORDS, spoken
+from intact_service.wording.times import Timing
 
 Answer = Mapping[str, Any]
 Average = tuple[float, tuple[float, float]]
@@ -12,9 +14,24 @@ Average = tuple[float, tuple[float, float]]
 
 
 class VerdictWording(Figures):
-    def __init__(self, measure: str, unit: str, control: str, treated: str, outcome: str) -> None:
-        super().__init__(measure, unit)
-        self.control, self.treated, self.outcome = control, treated, outcome
+    def __init__(self, study: Mapping[str, Any], arms: tuple[str, str], outcome: str) -> None:
+        """`arms` and `outcome` are the names to use. A time to event has a name of its own."""
+        self._unit, self.timing = study["units"].get(study["outcome"], ""), Timing.of(study)
+        super().__init__(study["measure"], self._unit)
+        self.control, self.treated = arms
+        self.arms = dict(zip((study["control_value"], study["treated_value"]), arms, strict=True))
+        self.outcome = self.timing.name(self.measure.name) if self.timing else outcome
+
+    def about(self, measure: str) -> Self:
+        """The words and units for another of the outcome's measures."""
+        other = copy(self)
+        Figures.__init__(other, measure, self._unit)
+        other.outcome = self.timing.name(measure) if self.timing else self.outcome
+        return other
+
+    @property
+    def meaning(self) -> str:
+        return self.timing.meaning(self.measure.name) if self.timing else ""
 
     def headline(self, answer: Answer) -> str:
         """It speaks of benefit only where the job said which direction is better."""
@@ -37,15 +54,16 @@ class VerdictWording(Figures):
             return "No arm is named, and the figures should not guide treatment."
         if answer["favoured_by"] == "study_average":
             assert average is not None
+            what = f" in the risk {self.timing.within}" if self.timing else ""
             return (
                 "This model has not been shown to tell patients apart better than one effect for "
-                f"all. The study's average, {self.estimate(*average)} with {self.treated}, is the "
-                "safer guide."
+                f"all. The study's average, {self.estimate(*average)}{what} with {self.treated}, "
+                "is the safer guide."
             )
         if answer["verdict"] == "unclear":
             return (
                 "The 95% interval includes no effect, so the model cannot tell which arm gives "
-                "the higher outcome for this patient."
+                f"the higher {self.outcome if self.timing else 'outcome'} for this patient."
             )
         size = self.figure(abs(answer["cate"]), self.decimals(answer["cate_interval"]))
         return (

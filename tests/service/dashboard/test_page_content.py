@@ -10,7 +10,8 @@ from intact_service.dashboard.report_charts import report_plots
 from intact_service.demo.cohort import simulate_cohort
 from intact_service.registry.schemas import StudyDesign
 from intact_service.wording.answers import Wording
-from intact_service.wording.figures import in_100, number
+from intact_service.wording.figures import number
+from intact_service.wording.frequencies import in_100
 from intact_service.wording.phrases import spoken
 from tests.service.harness import PATIENCE_SECONDS, QUICK
 

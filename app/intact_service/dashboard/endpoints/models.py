@@ -3,6 +3,7 @@ import asyncio
 from fastapi import Response
 
 from intact_models import Report
+from intact_service.dashboard.curves import study_charts
 from intact_service.dashboard.endpoints.routing import Offset, PageRequest, go_to, page_router
 from intact_service.dashboard.regime import draw_regime, regime_choices
 from intact_service.dashboard.report_charts import baseline_rows, report_plots, training_plots
@@ -86,6 +87,7 @@ async def report_page(
             evaluation=evaluation,
             words=words,
             plots=report_plots(report, words),
+            study_charts=study_charts(report, words),
             baseline=baseline_rows(report),
             training_plots=training_plots(report),
             regime=resident and draw_regime(resident, report, caller, x, y),

@@ -30,7 +30,9 @@ async def look_up_page(request: PageRequest, ref: str) -> Response:
         page.patient_id = request.fields.get("patient_id", "").strip()
         models = request.service.models
         try:
-            page.answer = await models.look_up(page.version.model, page.patient_id, request.caller)
+            page.answer = await models.look_up(
+                page.version.model, page.patient_id, request.caller, curves=page.has_curves
+            )
         except (Problem, DataError) as error:
             page.problems = [str(as_problem(error))]
     return await show(request, "look_up", page)
