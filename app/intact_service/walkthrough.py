@@ -1,4 +1,4 @@
-"""`intact serve --demo`: a link that signs in, a model trained once, and the calls that ask it."""
+"""`intact serve --demo`: a link that signs in, two models trained once, and calls that ask them."""
 
 import asyncio
 import os
@@ -7,12 +7,14 @@ import sys
 import time
 from datetime import timedelta
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlencode
 
 from sqlalchemy import select
 
 from intact_service.cds.mapping import Mapping
 from intact_service.cds.store import all_mappings
+from intact_service.demo import survival
 from intact_service.demo.cohort import COLUMNS, NEW_PATIENT, STUDY, simulate_cohort
 from intact_service.jobs.lifecycle import ACTIVE
 from intact_service.jobs.schemas import JobRequest
@@ -22,6 +24,8 @@ from intact_service.storage.tables import JobRow
 
 MAPPING_FILE = Path(__file__).parent / "demo" / "mapping.json"
 LINK_FILE = "sign-in.link"
+SURVIVAL_SWITCH = "INTACT_DEMO_SURVIVAL"
+"""Set to `false`, it leaves out the second model."""
 
 
 def announce_link(service: Service, url: str, key_file: Path | None) -> None:
@@ -44,30 +48,44 @@ def announce_link(service: Service, url: str, key_file: Path | None) -> None:
 
 
 def run_demo(service: Service, url: str, key_file: Path | None) -> None:
+    key = f"$(cat {shlex.quote(str(key_file))})" if key_file else "$INTACT_ADMIN_KEY"
+
+    def call(model: str, query: dict[str, Any]) -> str:
+        effect = f"{url}/v1/models/{model}/effect?{urlencode(query)}"
+        return f"  curl -H \"Authorization: Bearer {key}\" '{effect}'\n"
+
     cohort = simulate_cohort()
-    job_id = _earlier_job(service)
+    if model := _trained(service, STUDY | {"columns": COLUMNS}, cohort):
+        _provide_mapping(service, model)
+        seen = {name: cohort[0][name] for name in STUDY["covariates"]}
+        print(
+            f"\n{model} is ready. {STUDY['description']}\n\n"
+            f"A new patient, answered from the prior:\n{call(model, NEW_PATIENT)}\n"
+            f"A patient from the training data, answered from the posterior:\n{call(model, seen)}",
+            flush=True,
+        )
+    if os.environ.get(SURVIVAL_SWITCH, "").lower() in ("false", "no", "0"):
+        return
+    if model := _trained(service, survival.STUDY, survival.simulate_trial()):
+        query = survival.NEW_PATIENT | {"curves": "true"}
+        print(
+            f"\n{model} is ready. {survival.STUDY['description']}\n\n"
+            f"A new patient, with each arm's risk over time:\n{call(model, query)}",
+            flush=True,
+        )
+
+
+def _trained(service: Service, study: dict[str, Any], rows: list[dict[str, Any]]) -> str | None:
+    """The study's version, from an earlier start or from a job that is waited for."""
+    name, job_id = study["name"], _earlier_job(service, study)
     if job_id is None:
-        print(f"Training the demo model on {len(cohort):,} simulated patients...", flush=True)
-        job_id = service.jobs.submit(JobRequest(**STUDY, columns=COLUMNS, records=cohort)).id
+        print(f"Training the {name} model on {len(rows):,} simulated patients...", flush=True)
+        job_id = service.jobs.submit(JobRequest(**study, records=rows)).id
     while (job := service.jobs.get(job_id)).status in ACTIVE:
         time.sleep(0.1)
     if job.model is None:
-        print(f"The demo job ended as {job.status}. {job.error or ''}", flush=True)
-        return
-    _provide_mapping(service, job.model)
-
-    key = f"$(cat {shlex.quote(str(key_file))})" if key_file else "$INTACT_ADMIN_KEY"
-    curl = f'curl -H "Authorization: Bearer {key}"'
-    effect = f"{url}/v1/models/{job.model}/effect"
-    seen = {name: cohort[0][name] for name in STUDY["covariates"]}
-    print(
-        f"\n{job.model} is ready. {STUDY['description']}\n\n"
-        "A new patient, answered from the prior:\n"
-        f"  {curl} '{effect}?{urlencode(NEW_PATIENT)}'\n\n"
-        "A patient from the training data, answered from the posterior:\n"
-        f"  {curl} '{effect}?{urlencode(seen)}'\n",
-        flush=True,
-    )
+        print(f"The {name} job ended as {job.status}. {job.error or ''}", flush=True)
+    return job.model
 
 
 def _provide_mapping(service: Service, model: str) -> None:
@@ -81,11 +99,11 @@ def _provide_mapping(service: Service, model: str) -> None:
         print(f"The demo has no CDS Hooks service. {problem}", flush=True)
 
 
-def _earlier_job(service: Service) -> str | None:
+def _earlier_job(service: Service, study: dict[str, Any]) -> str | None:
     """The demo job of an earlier start, unless it came to nothing."""
     query = select(JobRow.id).where(
-        JobRow.name == STUDY["name"],
-        JobRow.spec["description"].as_string() == STUDY["description"],
+        JobRow.name == study["name"],
+        JobRow.spec["description"].as_string() == study["description"],
         JobRow.status.in_([*ACTIVE, "succeeded"]),
     )
     with service.db.transaction() as session:

@@ -42,6 +42,7 @@ class Intact:
         self.log_file = folder / f"{uuid.uuid4().hex}.log"
         environment = {k: v for k, v in os.environ.items() if not k.startswith("INTACT_")}
         settings = {"data_dir": folder / "data", "port": 0, "fit_niceness": 0, **settings}
+        settings.setdefault("demo_survival", False)
         environment |= {f"INTACT_{name.upper()}": str(value) for name, value in settings.items()}
         with self.log_file.open("w") as log:
             command = [*through, sys.executable, "-m", "intact_service", *arguments]

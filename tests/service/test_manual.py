@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -13,14 +14,18 @@ import polars as pl
 import pytest
 
 from tests.service.harness import running
+from tests.service.test_public_studies import DATA
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 NUMBER = r"-?\d+\.\d+"
+NHEFS, COLON = (ROOT / "docs/tutorial.md").read_text().split("## 8. A censored time")
 
 
 def blocks(page, *languages):
-    found = re.findall(r"^```(\w+)\n(.*?)^```", (ROOT / page).read_text(), re.DOTALL | re.MULTILINE)
+    """`page` is a page's path, or a part of its text."""
+    text = page if "\n" in page else (ROOT / page).read_text()
+    found = re.findall(r"^```(\w+)\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
     return [(language, code) for language, code in found if language in languages]
 
 
@@ -80,16 +85,27 @@ def test_the_readme(clone):
     assert float(python) == pytest.approx(-0.4 * 4.2, abs=0.3)
 
 
-def test_the_tutorial(clone):
-    outputs, notes = follow(clone, "docs/tutorial.md")
+def follow_and_compare(clone, part):
+    """Run a part of the tutorial, and find each line that it quotes."""
+    outputs, notes = follow(clone, part)
     printed = [line for text in (notes, *outputs) for line in text.splitlines()]
-    for line in "".join(code for _, code in blocks("docs/tutorial.md", "text")).splitlines():
+    for line in "".join(code for _, code in blocks(part, "text")).splitlines():
         pattern = f"({NUMBER})".join(map(re.escape, re.split(NUMBER, line))).replace(r"\ ", " +")
         match = next(filter(None, (re.match(pattern, other) for other in printed)), None)
         assert match, line
         shown = [float(number) for number in re.findall(NUMBER, line)]
         assert list(map(float, match.groups())) == pytest.approx(shown, abs=0.5), line
-    *_, dashboard_call, _, rolled_back = outputs
+    return outputs
+
+
+@pytest.mark.skipif(not DATA.is_dir(), reason="the public data is absent")
+def test_the_tutorials_censored_time(clone):
+    shutil.copy(DATA / "survival/colon.csv", clone.folder)
+    follow_and_compare(clone, COLON)
+
+
+def test_the_tutorial(clone):
+    *_, dashboard_call, _, rolled_back = follow_and_compare(clone, NHEFS)
     assert json.loads(dashboard_call)["basis"] == "prior"
     assert rolled_back.endswith("nhefs@current is nhefs:1.\n")
     assert pl.read_csv(clone.folder / "effects.csv", infer_schema=False)["cate"].count() == 1629

@@ -40,8 +40,8 @@ def faults(*arguments):
 def test_nhefs():
     table = load("nhefs/NHEFS.csv")
     design = prepare(table, "qsmk", "wt82_71", [*NHEFS, "wt71"], id_column="seqn")
-    assert design.rows == 1566
-    assert design.rows_left_out == {"treated": 25, "control": 38, "unknown": 0}
+    assert design.rows == 1629
+    assert design.missing_outcomes == {"treated": 25, "control": 38}
     assert faults(table, "qsmk", "wt82_71", [*NHEFS, "seqn", "wt71", "wt82"]) == [
         ("id_covariate", "seqn"),
         ("restates_outcome", "wt82"),

@@ -9,7 +9,8 @@ import pytest
 from intact_service.demo.cohort import NEW_PATIENT, simulate_cohort, true_effect
 from intact_service.problems import Problem
 from intact_service.registry.schemas import Version
-from intact_service.studies.evaluation import EvaluationRequest, check_coding
+from intact_service.studies.evaluation import EvaluationRequest
+from intact_service.studies.same_coding import check_coding
 from tests.service.harness import PATIENCE_SECONDS, QUICK
 
 
@@ -53,11 +54,11 @@ def test_a_job_leaves_a_report_that_any_reader_gets(server, model, cohort):
 
 def test_a_forests_report_counts_lost_rows_and_has_the_vaes_opinion(server, forest):
     found = report(server, forest)
-    lost = {"reason": "missing_outcome", "control": 0, "treated": 12, "unknown": 0}
-    assert found["rows"]["left_out"] == [lost]
+    assert found["rows"]["left_out"] == []
+    assert found["rows"]["missing_outcome"] == {"control": 0, "treated": 12}
     assert statuses(found)["missing_outcomes"] == "warn"
     assert statuses(found)["overlap"] != "pass"
-    assert found["second_opinions"] == [{"method": "intact_vae", "rows": 488, "error": None}]
+    assert found["second_opinions"] == [{"method": "intact_vae", "rows": 500, "error": None}]
     assert found["heterogeneity"]["policy"] is None
 
 

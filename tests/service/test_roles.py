@@ -207,8 +207,8 @@ def test_an_outcome_that_marks_only_the_events_keeps_its_missing_codes_apart():
     marks = {"outcomes": ("Y", None, None, "lost", "y"), "columns": {"y": {"missing": ["lost"]}}}
     prepared = prepare(**marks, event_value="Y")
     place = np.flatnonzero(prepared.kept)[prepared.study.source_rows] % 5
-    np.testing.assert_array_equal(prepared.study.outcome, np.isin(place, (0, 4)))
-    assert (prepared.design.rows, prepared.design.non_event_value) == (192, "")
+    np.testing.assert_array_equal(prepared.study.outcome, np.array([1, 0, 0, np.nan, 1])[place])
+    assert (prepared.design.rows, prepared.design.non_event_value) == (240, "")
     assert "Every blank in 'y' was read as no event" in prepared.warnings[-1]
 
 
@@ -240,19 +240,21 @@ def test_two_of_three_arms_are_compared_when_the_third_is_declared_missing():
     assert (design.rows, design.control_value, design.rows_left_out["unknown"]) == (160, "b", 80)
 
 
-def test_rows_without_treatment_or_outcome_are_counted_by_arm():
+def test_only_rows_without_a_treatment_are_left_out():
     prepared = prepare([None, *[1, 0] * ROWS], [0.5, None, None, None, *Y])
-    assert prepared.left_out["missing_outcome"] == (1, 2, 0)
     assert prepared.left_out["missing_treatment"] == (0, 0, 1)
-    assert sorted(prepared.study.source_rows) == list(range(ROWS - 4))
+    assert sorted(prepared.study.source_rows) == list(range(ROWS - 1))
+    assert np.isnan(prepared.study.outcome).sum() == 3
 
 
 def test_what_is_stored_with_a_version_shows_no_small_count():
     outcomes = [0.5, *[None, 0.5] * 2, *[None, None] * 3, *Y]
     prepared = prepare([None, *[1, 0] * ROWS], outcomes, x=[*NOISE[1:], 999])
-    assert prepared.design.rows_left_out == {"treated": 5, "control": None, "unknown": None}
+    assert prepared.design.rows_left_out == {"treated": 0, "control": 0, "unknown": None}
+    assert prepared.design.missing_outcomes == {"treated": 5, "control": None}
     assert prepared.warnings[:2] == [
-        "Rows left out because 'y' is missing: 5 treated and fewer than 5 control.",
+        "'y' is missing in 5 treated and fewer than 5 control rows. They stay in the study, and "
+        "are taken to have fared like similar patients in their arm.",
         "Rows left out because 'arm' is missing: fewer than 5.",
     ]
     assert "'x' is far from its other values in fewer than 5 rows" in prepared.warnings[2]

@@ -26,7 +26,7 @@ def serve(
         int | None, typer.Option(help="0 takes a free one.", show_default="8000")
     ] = None,
     data_dir: DataDir = None,
-    demo: Annotated[bool, typer.Option("--demo", help="Train a model on simulated data.")] = False,
+    demo: Annotated[bool, typer.Option("--demo", help="Train models on simulated data.")] = False,
     worker: Annotated[bool, typer.Option(help="Also run training jobs.")] = True,
 ) -> None:
     """Migrate the database and answer requests."""

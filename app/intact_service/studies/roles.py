@@ -181,13 +181,13 @@ def _build(
     if len(covariates) < len(set(spec.covariates)):
         reported.add("covariates")
     x = {name: column.to_numpy() for name, column in covariates.items()}
-    is_event = outcome.described and spec.status_column is None
+    is_number = outcome.columns and (spec.status_column is not None or not outcome.described)
     try:
         return Study.build(
             encoded or x or {"": np.zeros(len(known[0]))},
             **arguments,
             declared={name: spec.declared(name) for name in x},
-            declared_outcome=None if is_event else spec.declared(spec.outcome),
+            declared_outcome=spec.declared(spec.outcome) if is_number else None,
             outcome_name=spec.outcome,
             # With a covariate refused, the others may agree in rows that differ.
             real_repeats=spec.real_repeats or "covariates" in reported,
