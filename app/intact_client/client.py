@@ -194,7 +194,7 @@ class Client:
             answers = self._answers(ref, as_records(data), size, basis, contributions, curves)
         for answer in answers:
             if "estimates" in answer:
-                answer |= as_columns(answer["estimates"])
+                answer |= cast(Prediction, as_columns(answer["estimates"]))
         return answers
 
     def _scored(self, ref: str, path: Data, basis: Basis) -> list[Prediction]:

@@ -136,6 +136,8 @@ def test_missing_outcomes_hide_no_leak():
         ("length_of_stay", {"smoking_status": STATUS, "sex": STATUS % 2}, None),
         ("days", {"status": NOISE}, None),
         ("cd420", {"cens": STATUS % 2}, None),
+        ("t", {"delta": STATUS % 2}, "delta"),
+        ("t", {"died": STATUS % 2}, None),
         ("age_years", {"death": STATUS % 2}, None),
     ],
 )

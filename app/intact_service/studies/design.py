@@ -19,7 +19,7 @@ class ByArm(NamedTuple):
     unknown: int
 
     @classmethod
-    def count(cls, arms: pl.Series) -> Self:
+    def of(cls, arms: pl.Series) -> Self:
         return cls(int((arms == 0).sum()), int((arms == 1).sum()), arms.null_count())
 
 

@@ -21,6 +21,8 @@ TIME = re.compile(
     r"|tte|ttp|ttf"
 )
 BARE_TIMES = "t", "y"
+BARE_STATUS = re.compile(r"(?i)status|event|delta|cens(or(ed)?)?|cnsr")
+"""A name as bare as y may be anything, so it counts only beside one of these."""
 NO_TIME = {"age", "change", "per", "pack"}
 ENDING = re.compile(r"cens|censor(ed|ing)?|cnsr|deaths?|died|dead|dth|deceased|alive|mortality")
 """Marks a status whatever else the name holds."""
@@ -40,8 +42,12 @@ BY_STEM, BY_ITSELF, BY_ENDING, BY_VALUES = range(4)
 
 def status_candidates(spec: JobSpec, available: Collection[str]) -> list[str]:
     """By name alone, the columns that may say how the outcome ended, the likeliest first."""
-    if "status_column" in spec.model_fields_set or not _is_named_as_time(spec):
+    if "status_column" in spec.model_fields_set:
         return []
+    if not _is_named_as_time(spec):
+        if spec.outcome.lower() not in BARE_TIMES:
+            return []
+        available = list(filter(BARE_STATUS.fullmatch, available))
     taken = {name for role, name in spec.roles() if role != "covariates"}
     ranks = {name: _rank(name, spec) for name in available if name not in taken}
     ranked = sorted((rank, name) for name, rank in ranks.items() if rank is not None)
@@ -84,8 +90,7 @@ def _is_named_as_time(spec: JobSpec) -> bool:
     words, unit = _words(spec.outcome), spec.declared(spec.outcome).unit or ""
     if NO_TIME & set(words):
         return False
-    named = any(map(TIME.fullmatch, words)) or spec.outcome.lower() in BARE_TIMES
-    return named or bool(re.fullmatch(UNITS, unit.lower()))
+    return any(map(TIME.fullmatch, words)) or bool(re.fullmatch(UNITS, unit.lower()))
 
 
 def _words(name: str) -> list[str]:

@@ -130,7 +130,7 @@ def prepare_study(table: Columns, spec: JobSpec, encoded: Encoded | None = None)
     if found.faults or study is None or arms is None:
         raise from_faults(found.faults)
 
-    lost = ByArm.count(arms.values.filter(~kept & pl.Series(accepted)))
+    lost = ByArm.of(arms.values.filter(~kept & pl.Series(accepted)))
     described = describe(study, spec, outcome, lost)
     return PreparedStudy(
         study=study,
@@ -139,7 +139,7 @@ def prepare_study(table: Columns, spec: JobSpec, encoded: Encoded | None = None)
         kept=offered,
         left_out={
             "missing_treatment": lost,
-            "refused_by_model": ByArm.count(arms.values.filter(~accepted)),
+            "refused_by_model": ByArm.of(arms.values.filter(~accepted)),
         },
     )
 
