@@ -45,7 +45,9 @@ def main() -> None:
             errors.append((ate.estimate - truth) / ate.se)
             holds.append(ate.interval[0] <= truth <= ate.interval[1])
         covered += holds
-        print(*design, f"covers {np.mean(holds):.0%}, z {np.mean(errors):+.2f} ± {np.std(errors):.2f}")
+        print(
+            *design, f"covers {np.mean(holds):.0%}, z {np.mean(errors):+.2f} ± {np.std(errors):.2f}"
+        )
     print(f"All {len(covered)} studies: {np.mean(covered):.1%}")
 
 

@@ -42,6 +42,7 @@ class Settings(BaseSettings):
     embed_origins: Origins = ()
     session_hours: float = Field(8, gt=0, le=24 * 30)
     cds_trust_file: Path | None = None
+    demo_survival: bool = True
 
     max_upload_bytes: PositiveInt = 1024 * MIB
     max_json_bytes: PositiveInt = JSON_BYTES

@@ -24,8 +24,6 @@ from intact_service.storage.tables import JobRow
 
 MAPPING_FILE = Path(__file__).parent / "demo" / "mapping.json"
 LINK_FILE = "sign-in.link"
-SURVIVAL_SWITCH = "INTACT_DEMO_SURVIVAL"
-"""Set to `false`, it leaves out the second model."""
 
 
 def announce_link(service: Service, url: str, key_file: Path | None) -> None:
@@ -64,7 +62,7 @@ def run_demo(service: Service, url: str, key_file: Path | None) -> None:
             f"A patient from the training data, answered from the posterior:\n{call(model, seen)}",
             flush=True,
         )
-    if os.environ.get(SURVIVAL_SWITCH, "").lower() in ("false", "no", "0"):
+    if not service.settings.demo_survival:
         return
     if model := _trained(service, survival.STUDY, survival.simulate_trial()):
         query = survival.NEW_PATIENT | {"curves": "true"}

@@ -67,7 +67,7 @@ def warm_up() -> None:
     from intact_service.jobs import training
     from intact_service.web import outline
 
-    training.warm_up()
+    training.warm_up(times=True)
     outline.warm_up()
 
 

@@ -52,10 +52,10 @@ def run_job(db: Database, job_id: str, worker_id: str) -> None:
         time.sleep(RETRY_SECONDS)
 
 
-def warm_up() -> None:
+def warm_up(times: bool = False) -> None:
     """Load each method's compiled code, compiling it if no earlier run has."""
     for method in METHODS.values():
-        method.warm_up()
+        method.warm_up(times)
 
 
 def _train(db: Database, job: JobRow, progress: Progress) -> str:

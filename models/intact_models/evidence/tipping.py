@@ -30,7 +30,7 @@ def describe_tipping_point(scores: Scores, effects: AverageEffects) -> TippingPo
     )
     width = scores.effect_limits[1]
     if both > width:
-        text = "Too few outcomes are unknown to undo the average effect, within the range of the others. "
+        text = "Too few outcomes are unknown for them to undo the average effect. "
     if not for_interval:
         text += "Its interval already includes no effect."
     elif for_interval <= width:

@@ -86,7 +86,9 @@ def test_corrected_outcomes_are_right_if_either_model_is(censored_by_risk, blind
     monkeypatch.setattr(Nuisance, "hazard", blinded)
     found = Corrected.of(study, 0).outcomes.mean(0)
     assert (np.abs(found - truth) < (0.008, 0.02, 0.008)).all()
-    assert abs(np.nanmean(study.measured[:, 0]) - truth[0]) > 0.02
+    seen = study.observed
+    crude = PseudoValues(seen.outcome, seen.status, seen.weights).of(seen.measured[:, 0], 3)
+    assert abs(crude.mean() - truth[0]) > 0.03
 
 
 def test_no_step_between_the_counts_that_are_shown_is_small():
