@@ -1,0 +1,1 @@
+"""The benchmarks for several arms and several outcomes."""
