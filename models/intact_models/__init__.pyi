@@ -2,7 +2,7 @@
 from .answers.contributions import Contributions as Contributions
 from .answers.estimates import Estimates as Estimates
 from .answers.flags import FLAGS as FLAGS
-from .answers.prediction import Prediction as Prediction
+from .answers.prediction import Judgement as Judgement, Prediction as Prediction
 from .answers.verdict import Verdict as Verdict, VerdictRule as VerdictRule
 from .arrays import (
     Array as Array,
@@ -20,6 +20,7 @@ from .data.declarations import (
     numbers_among as numbers_among,
 )
 from .data.fingerprint import fingerprint_rows as fingerprint_rows
+from .data.outcome_data import OutcomeData as OutcomeData
 from .data.schema import (
     Covariate as Covariate,
     Encoded as Encoded,
@@ -49,6 +50,7 @@ from .estimator import Estimator as Estimator
 from .evidence.cohort import endings as endings
 from .evidence.disclosure import shown as shown
 from .evidence.inputs import LeftOutRows as LeftOutRows
+from .evidence.preferences import Preferences as Preferences
 from .evidence.report import (
     BaselineRow as BaselineRow,
     Group as Group,
@@ -64,7 +66,11 @@ from .pipeline import (
 )
 from .question.measures import MEASURES as MEASURES
 from .question.outcomes import OUTCOMES as OUTCOMES, OutcomeType as OutcomeType
-from .question.question import Question as Question
+from .question.question import (
+    MAX_ARMS as MAX_ARMS,
+    MAX_OUTCOMES as MAX_OUTCOMES,
+    Question as Question,
+)
 from .storage.checkpoint import (
     Checkpoint as Checkpoint,
     as_damage as as_damage,

@@ -13,7 +13,7 @@ from intact_models.answers import model
 from intact_models.answers.contributions import Contributions, typical_values
 from intact_models.answers.estimates import Estimates
 from intact_models.answers.flags import Flags
-from intact_models.answers.overlap import OverlapFlags, ScoreGrid
+from intact_models.answers.overlap import OverlapFlags
 from intact_models.answers.patients import PatientIndex
 from intact_models.answers.prediction import Prediction
 from intact_models.answers.rarity import Rarity
@@ -25,7 +25,7 @@ from intact_models.errors import DataError, FitError, IntactError
 from intact_models.question.question import Question
 from intact_models.storage import saving
 from intact_models.storage.checkpoint import Checkpoint, as_damage
-from intact_models.survival.timeline import Timeline
+from intact_models.survival.timeline import Timeline, Timelines
 
 OptionsT = TypeVar("OptionsT", bound=BaseModel)
 
@@ -48,7 +48,7 @@ class Estimator(ABC, Generic[OptionsT]):
     model_: model.Model
     flags_: Flags
     typical_: Floats
-    timeline_: Timeline | None
+    timelines_: Timelines
     patients_: PatientIndex | None
     metrics_: dict[str, Any]
     """JSON-ready measures of the fit."""
@@ -94,9 +94,14 @@ class Estimator(ABC, Generic[OptionsT]):
         self.model_, self.metrics_, self.held_out_ = fit.model, fit.metrics, fit.held_out
         overlap = None
         if self.has_score:
-            overlap = OverlapFlags(fit.model, ScoreGrid.build(study, fit.held_out.outcomes))
-        self.flags_, self.typical_ = Flags(Rarity.build(study), overlap), typical_values(study)
-        self.timeline_ = None if study.status is None else Timeline.of(study.observed)
+            overlap = OverlapFlags.build(fit.model, study, fit.held_out.outcomes)
+        self.flags_ = Flags(Rarity.build(study), study.arms, overlap)
+        self.typical_ = typical_values(study)
+        self.timelines_ = {
+            place: Timeline.of(one.observed)
+            for place, one in enumerate(study.by_outcome)
+            if one.status is not None
+        }
         self.patients_ = PatientIndex.build(study, fit, self.flags_)
         self.schema_, self.question_ = study.schema, study.question
         return self
@@ -164,7 +169,7 @@ class Estimator(ABC, Generic[OptionsT]):
         return self._prediction(*answers, found, index.flagged[entry], np.empty((1, 0), np.uint8))
 
     def predict_propensity(self, X: Any) -> Floats:
-        """The probability of treatment for each row, as an unseen patient."""
+        """Each row's probability of treatment, or with over two arms that of each arm."""
         values = self._encode(X).values
         return self.model_.propensity(values)
 
@@ -174,6 +179,9 @@ class Estimator(ABC, Generic[OptionsT]):
 
     def explain_encoded(self, values: Floats, answers: Prediction) -> Contributions:
         """The same for encoded records and their answers."""
+        if len(self.question_.arms) > 2:
+            message = "Contributions add up to `cate`, which only a model of two arms has."
+            raise DataError("no_contributions", "contributions", message)
         return Contributions.of(self.model_.effects, self.typical_, values, answers)
 
     def has_seen(self, values: Floats) -> Mask:
@@ -233,14 +241,14 @@ class Estimator(ABC, Generic[OptionsT]):
             estimates.cate_se,
             estimates.shapes,
             question=self.question_,
-            timeline=self.timeline_,
+            timelines=self.timelines_,
             seen=seen,
             bases=self.bases,
             flagged=flagged,
             names=self.schema_.names,
             causes=causes,
             prior=prior if has_prior else None,
-            own_effect=own_effect if has_prior else None,
+            own_effect=own_effect if has_prior and len(self.question_.arms) == 2 else None,
         )
 
     @abstractmethod

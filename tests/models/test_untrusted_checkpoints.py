@@ -14,7 +14,7 @@ rng = np.random.default_rng(0)
 X = rng.normal(size=(400, 3))
 ARM = rng.integers(2, size=len(X))
 Y = X[:, 0] + ARM * (1 + X[:, 1]) + rng.normal(size=len(X))
-HARMLESS = {"model.design.level", "grid.cells"}
+HARMLESS = {"model.design.level", "grid1.cells"}
 """Compared with values, and never used as indices."""
 
 
@@ -69,16 +69,18 @@ def test_an_array_that_is_too_short_is_refused(request, method, part):
     checkpoint = request.getfixturevalue(method).dump()
     cases = dict(altered(checkpoint, part, lambda array: array[:0] if array.ndim else None))
     assert {name for name, case in cases.items() if not is_refused(case)} <= HARMLESS | {
-        "model.shares"
+        "model.arm1.shares"
     }
 
 
 def test_a_tree_with_a_cycle_is_refused(forest):
     header, arrays = unpack(forest.dump().model)
-    nodes = arrays["model.measure0.effect.nodes"].copy()
+    nodes = arrays["model.arm1.measure0.effect.nodes"].copy()
     nodes[7, :2] = 7
     assert is_refused(
-        replace(forest.dump(), model=pack(header, arrays | {"model.measure0.effect.nodes": nodes}))
+        replace(
+            forest.dump(), model=pack(header, arrays | {"model.arm1.measure0.effect.nodes": nodes})
+        )
     )
 
 

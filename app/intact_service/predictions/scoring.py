@@ -132,7 +132,7 @@ def _score(
 
 
 def _answer_columns(prediction: Prediction, rule: VerdictRule) -> Iterator[pl.Series]:
-    rows, verdicts = len(prediction), prediction.verdicts(rule)
+    rows, (verdicts, favoured, *_) = len(prediction), prediction.judge(rule)
     for name in "mu0", "mu1", "cate":
         yield pl.Series(name, getattr(prediction, name))
         ends = getattr(prediction, f"{name}_interval").T
@@ -142,7 +142,7 @@ def _answer_columns(prediction: Prediction, rule: VerdictRule) -> Iterator[pl.Se
     yield pl.Series("basis", prediction.basis.tolist(), pl.String)
     yield pl.Series("flags", [" ".join(flags) or None for flags in prediction.flags], pl.String)
     if rule.higher_is_better is not None:
-        yield pl.Series("favoured_arm", rule.favoured_arms(verdicts), pl.String)
+        yield pl.Series("favoured_arm", favoured, pl.String)
     yield pl.Series("verdict", verdicts, pl.String)
     yield pl.Series("favoured_by", [rule.favoured_by] * rows, pl.String)
     yield pl.Series("model_warnings", [" ".join(rule.warnings) or None] * rows, pl.String)

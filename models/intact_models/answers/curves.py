@@ -1,5 +1,6 @@
 """Each arm's risk over time, with its band."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -8,8 +9,9 @@ from scipy.special import expit, logit
 
 from intact_models.answers.estimates import NORMAL_95, Estimates, Intervals
 from intact_models.arrays import Floats
+from intact_models.question.outcomes import Outcome
 from intact_models.question.question import Question
-from intact_models.survival.timeline import Timeline
+from intact_models.survival.timeline import Timeline, Timelines
 
 RISKS = slice(0, None, 2)
 """Among a time's measures, the risk of each cause."""
@@ -21,16 +23,29 @@ class Curves(Intervals):
     """Rows × causes × arms × times. The causes are the event and then, if any, competing ones."""
 
     times: Floats
+    outcome: Outcome
 
     @classmethod
-    def of(cls, estimates: Estimates, timeline: Timeline) -> Self:
+    def each(cls, estimates: Estimates, question: Question, timelines: Timelines) -> list[Self]:
+        """For each outcome that is a time."""
+        found, start = [], 0
+        for place, timeline in timelines.items():
+            shapes = timeline.curves
+            if estimates.shapes is not None:
+                own = estimates.shapes[:, start : (start := start + shapes.size)]
+                shapes = own.reshape(-1, *shapes.shape)
+            risks = estimates.levels.table[:, question.spans[place]][:, RISKS]
+            found.append(cls._of(risks, shapes, timeline, question.outcomes[place]))
+        return found
+
+    @classmethod
+    def _of(cls, risks: Floats, shapes: Floats, timeline: Timeline, outcome: Outcome) -> Self:
         """They end at the answer's risks and intervals.
 
         A band is as wide as that interval on the logit scale, and wider at early times, by which
         the arm had few events.
         """
-        ends = estimates.levels.table[:, RISKS, :, None]
-        shapes = timeline.curves if estimates.shapes is None else estimates.shapes
+        ends = risks[:, :, :, None]
         values = through(shapes.astype(float), ends[..., 0])
         # Shapes that were drawn to their ends one by one may add up to over 1 on the way.
         values /= values.sum(1, keepdims=True).clip(1)
@@ -47,11 +62,12 @@ class Curves(Intervals):
         high = np.where(values > 0, high, unseen)
         high[..., -1] = ends[..., 0, 2]
         high = np.minimum.accumulate(high[..., ::-1], -1)[..., ::-1]
-        return cls(Intervals.around(values, np.stack([low, high], -1)).table, timeline.times)
+        table = Intervals.around(values, np.stack([low, high], -1)).table
+        return cls(table, timeline.times, outcome)
 
-    def as_records(self, question: Question) -> list[list[dict[str, object]]]:
+    def as_records(self, labels: Sequence[str]) -> list[list[dict[str, object]]]:
         """As the API's `curves`."""
-        common = {"outcome": question.outcome.name, "times": self.times.tolist()}
+        common = {"outcome": self.outcome.name, "times": self.times.tolist()}
         return [
             [
                 common
@@ -59,10 +75,10 @@ class Curves(Intervals):
                     "measure": measure.name,
                     "arms": {
                         label: {"estimate": curve[:, 0].tolist(), "interval": curve[:, 1:].tolist()}
-                        for label, curve in zip(question.arms.labels, cause, strict=True)
+                        for label, curve in zip(labels, cause, strict=True)
                     },
                 }
-                for measure, cause in zip(question.measures[RISKS], row, strict=True)
+                for measure, cause in zip(self.outcome.measures[RISKS], row, strict=True)
             ]
             for row in self.table
         ]

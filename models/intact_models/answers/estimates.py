@@ -37,6 +37,10 @@ class Intervals:
         return self.table[..., 1:]
 
     @property
+    def middle(self) -> Floats:
+        return (self.table[..., 1] + self.table[..., 2]) / 2
+
+    @property
     def error(self) -> Floats:
         """The standard error that the width stands for."""
         return np.diff(self.ends)[..., 0] / (2 * NORMAL_95)
@@ -52,7 +56,7 @@ class Estimates(Intervals):
     cate_se: Floats | None = None
     """A forest's sampling error, as grf gives it. Unlike the interval, it leaves out bias."""
     shapes: Floats | None = None
-    """Rows × causes × arms × times: curves from a method that has each patient's own, roughly."""
+    """Each row's own curves, roughly, from a method that has them: those of every time, flat."""
 
     @staticmethod
     def join(parts: Sequence["Estimates"]) -> "Estimates":
@@ -62,6 +66,15 @@ class Estimates(Intervals):
         fields = zip(*(part._arrays for part in parts), strict=True)
         joined: list[Any] = [None if own[0] is None else np.concatenate(own) for own in fields]
         return Estimates(*joined)
+
+    @staticmethod
+    def beside(parts: Sequence["Estimates"]) -> "Estimates":
+        """Their measures, one after another."""
+        if len(parts) == 1:
+            return parts[0]
+        shapes = [part.shapes for part in parts if part.shapes is not None]
+        table = np.concatenate([part.table for part in parts], 1)
+        return Estimates(table, parts[0].cate_se, np.concatenate(shapes, 1) if shapes else None)
 
     @property
     def _arrays(self) -> tuple[Any, ...]:
@@ -122,7 +135,9 @@ class Estimates(Intervals):
         return Estimates(self.table.clip(limits[..., :1], limits[..., 1:]), *self._arrays[1:])
 
     def as_records(self) -> list[dict[str, object]]:
-        """The first measure, under the API's names."""
+        """The first measure, under the API's names, which are only for two arms."""
+        if self._arms > 2:
+            return [{} for _ in range(len(self))]
         return [
             {
                 "mu0": row[0],
@@ -137,15 +152,12 @@ class Estimates(Intervals):
 
     def by_measure(self, question: Question) -> list[list[dict[str, object]]]:
         """Every measure, as the API's `estimates`."""
-        outcome, labels = question.outcome, question.arms.labels
+        labels = question.arms.labels
         names = [
             {"outcome": outcome.name, "measure": measure.name, "horizon": outcome.horizon}
-            for measure in question.measures
+            for outcome in question.outcomes
+            for measure in outcome.measures
         ]
-
-        def keyed(keys: Sequence[str], cells: list[list[float]]) -> dict[str, object]:
-            pairs = zip(keys, cells, strict=False)
-            return {key: {"estimate": cell[0], "interval": cell[1:]} for key, cell in pairs}
 
         return [
             [
@@ -155,3 +167,9 @@ class Estimates(Intervals):
             ]
             for row in self.table.tolist()
         ]
+
+
+def keyed(labels: Sequence[str], cells: list[list[float]]) -> dict[str, object]:
+    """The first of these intervals, as the API gives them by arm."""
+    pairs = zip(labels, cells, strict=False)
+    return {label: {"estimate": cell[0], "interval": cell[1:]} for label, cell in pairs}

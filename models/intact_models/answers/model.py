@@ -1,6 +1,7 @@
 """What each method's fit gives back. Every `values` is rows of encoded records."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -9,7 +10,7 @@ from pydantic import BaseModel
 
 from intact_models.answers.estimates import Estimates
 from intact_models.arrays import Array, Floats, Integers
-from intact_models.question.question import Question
+from intact_models.question.question import Question, of_pair
 
 
 class Model(ABC):
@@ -29,12 +30,12 @@ class Model(ABC):
         """Rows × arms: μ0 and μ1."""
         return self.levels(values)[:, 0]
 
-    def effects(self, values: Floats) -> Floats:
-        return np.diff(self.outcomes(values))[:, 0]
+    def effects(self, values: Floats, measure: int = 0, arm: int = 1) -> Floats:
+        return np.diff(self.levels(values)[:, measure, [0, arm]])[:, 0]
 
     @abstractmethod
     def propensity(self, values: Floats) -> Floats:
-        """Each record's chance of treatment."""
+        """Each record's chance of treatment, as `Arms` has it."""
 
     def shareable(self) -> Self:
         """The model without any part that nearly shows one patient: itself, if it has none."""
@@ -60,12 +61,22 @@ class HeldOut:
     propensity: Floats | None = None
     folds: Integers | None = None
     """Where the predictions were made fold by fold."""
-    shrinkages: tuple[float, ...] = ()
-    """How far each measure's effects were drawn to one effect for all, which had seen every row."""
+    shrinkages: Floats | None = None
+    """Measures × contrasts: how far effects were drawn to one for all, which had seen every row."""
 
-    def of_measure(self, measure: int) -> Self:
-        """With that measure first."""
-        return replace(self, levels=self.levels[:, measure:], shrinkages=self.shrinkages[measure:])
+    def of_measures(self, measures: slice) -> Self:
+        shrinkages = None if self.shrinkages is None else self.shrinkages[measures]
+        return replace(self, levels=self.levels[:, measures], shrinkages=shrinkages)
+
+    def of_pair(self, arm: int, rows: Integers) -> "HeldOut":
+        """For these rows, which are in this arm or are controls."""
+        propensity = of_pair(self.propensity, arm)
+        return HeldOut(
+            self.levels[rows][..., [0, arm]],
+            None if propensity is None else propensity[rows],
+            None if self.folds is None else self.folds[rows],
+            None if self.shrinkages is None else self.shrinkages[:, [arm - 1]],
+        )
 
     @property
     def outcomes(self) -> Floats:
@@ -74,7 +85,7 @@ class HeldOut:
 
     @property
     def shrinkage(self) -> float:
-        return self.shrinkages[0] if self.shrinkages else 0.0
+        return 0.0 if self.shrinkages is None else float(self.shrinkages[0, 0])
 
     @property
     def cate(self) -> Floats:
@@ -90,15 +101,26 @@ class HeldOut:
 
     def extended(self, model: Model, values: Floats, fitted: Integers) -> "HeldOut":
         """For a larger study, of which the model was fitted to these rows only."""
-        if len(rest := np.setdiff1d(np.arange(len(values)), fitted)) == 0:
+
+        def of_others(rest: Integers) -> HeldOut:
+            chances = None if self.propensity is None else model.propensity(values[rest])
+            return HeldOut(model.levels(values[rest]), chances)
+
+        return self.with_others(fitted, len(values), of_others)
+
+    def with_others(
+        self, fitted: Integers, rows: int, predict: Callable[[Integers], "HeldOut"]
+    ) -> "HeldOut":
+        """The same, with the other rows as `predict` gives them. They make a fold of their own."""
+        if len(rest := np.setdiff1d(np.arange(rows), fitted)) == 0:
             return self
-        order, others = np.argsort(np.append(fitted, rest)), values[rest]
+        order, others = np.argsort(np.append(fitted, rest)), predict(rest)
         propensity, folds = self.propensity, self.folds
-        if propensity is not None:
-            propensity = np.append(propensity, model.propensity(others))[order]
+        if propensity is not None and others.propensity is not None:
+            propensity = np.concatenate([propensity, others.propensity])[order]
         if folds is not None:
             folds = np.pad(folds, (0, len(rest)), constant_values=folds.max() + 1)[order]
-        levels = np.concatenate([self.levels, model.levels(others)])[order]
+        levels = np.concatenate([self.levels, others.levels])[order]
         return HeldOut(levels, propensity, folds, self.shrinkages)
 
 

@@ -5,6 +5,7 @@ The prognostic score is the VAE prior's (μ0, μ1). Overlap of that score is all
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -66,25 +67,48 @@ class ScoreGrid:
 class OverlapFlags:
     scorer: Model
     """Its propensity tells where an arm is scarce, and its `outcomes` are the score."""
-    grid: ScoreGrid
+    grids: tuple[ScoreGrid, ...]
+    """For each arm but the control, over its score and the control's."""
+
+    @classmethod
+    def build(cls, scorer: Model, study: Study, scores: Floats) -> Self:
+        grids = (
+            ScoreGrid.build(study.pair(arm), scores[study.pair_rows(arm)][:, [0, arm]])
+            for arm in range(1, study.arms)
+        )
+        return cls(scorer, tuple(grids))
 
     def checked(self, record: Floats) -> Self:
         """Refuse a stored one that cannot flag. Trying it also spares the first patient a wait."""
-        require_array(self.grid.share, "float64", (), 0, 1)
-        require_array(self.grid.frame, "float64", (2,))
-        require_array(self.grid.cells, "int64", (None,))
-        self.grid.holds(self.scorer.outcomes(record[None]), self.scarce_arms(record[None]))
+        for grid in self.grids:
+            require_array(grid.share, "float64", (), 0, 1)
+            require_array(grid.frame, "float64", (2,))
+            require_array(grid.cells, "int64", (None,))
+            grid.holds(self.scorer.outcomes(record[None]), 1 * self.scarce(record[None])[:, 0])
         return self
 
-    def scarce_arms(self, values: Floats) -> Integers:
-        return scarce_arms(self.scorer.propensity(values), float(self.grid.share))
+    @cached_property
+    def _limits(self) -> Floats:
+        odds = np.array([1, *(grid.share / (1 - grid.share) for grid in self.grids)])
+        return np.asarray(SCARCE * odds / odds.sum())
+
+    def scarce(self, values: Floats) -> Mask:
+        """Rows × arms."""
+        chances = self.scorer.propensity(values)
+        return (chances if chances.ndim > 1 else np.array([1 - chances, chances]).T) < self._limits
 
     def flag(self, values: Floats, scores: Floats | None) -> Mask:
-        """Rows by `OVERLAP_FLAGS`. Scores that are not given are computed where needed."""
-        flags, arms = np.zeros((len(values), len(OVERLAP_FLAGS)), bool), self.scarce_arms(values)
-        if len(rows := (arms >= 0).nonzero()[0]):
+        """Rows × arms × `OVERLAP_FLAGS`. Scores that are not given are computed where needed."""
+        scarce = self.scarce(values)
+        flags = np.zeros((*scarce.shape, len(OVERLAP_FLAGS)), bool)
+        if scarce.any():
+            rows = np.flatnonzero(scarce.any(1))
             scores = self.scorer.outcomes(values[rows]) if scores is None else scores[rows]
-            flags[rows, 1 - self.grid.holds(scores, arms[rows])] = True
+            for arm in np.flatnonzero(scarce.any(0)).tolist():
+                own, other = scarce[rows, arm], max(arm, 1)
+                side = np.full(own.sum(), min(arm, 1))
+                held = self.grids[other - 1].holds(scores[own][:, [0, other]], side)
+                flags[rows[own], arm, 1 - held] = True
         return flags
 
 

@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 
 from intact_models.answers.estimates import Estimates
-from intact_models.answers.flags import FLAGS, Flags
+from intact_models.answers.flags import Flags, flag_columns
 from intact_models.answers.model import Fit
 from intact_models.arrays import Array, Floats, Integers, Mask
 from intact_models.data.fingerprint import fingerprint_ids, fingerprint_rows
@@ -20,7 +20,7 @@ from intact_models.data.study import Study
 from intact_models.errors import DataError
 from intact_models.question.question import Question
 from intact_models.storage.checkpoint import require, require_array
-from intact_models.survival.timeline import Timeline
+from intact_models.survival.timeline import Timelines
 
 AMBIGUOUS = -1
 
@@ -33,7 +33,7 @@ class PatientIndex:
     seen: Estimates
     prior: Estimates | None
     flagged: Mask
-    """Entries by `FLAGS`."""
+    """As in a `Prediction`."""
     id_keys: Integers
     id_entries: Integers
     """Each id's entry, or AMBIGUOUS when its rows have different covariates."""
@@ -66,7 +66,7 @@ class PatientIndex:
 
     @classmethod
     def from_arrays(
-        cls, arrays: dict[str, Array], question: Question, timeline: Timeline | None
+        cls, arrays: dict[str, Array], question: Question, timelines: Timelines
     ) -> Self:
         """Refuse a stored index whose arrays do not fit together."""
         entries, ids = len(arrays["keys"]), len(arrays["id_keys"])
@@ -77,8 +77,8 @@ class PatientIndex:
             ("seen", "float64", table),
             ("prior", "float64", table),
             ("cate_se", "float64", (entries,)),
-            ("shapes", "float16", (entries, *(timeline.curves.shape if timeline else ()))),
-            ("flagged", "bool", (entries, len(FLAGS))),
+            ("shapes", "float16", (entries, sum(own.curves.size for own in timelines.values()))),
+            ("flagged", "bool", (entries, flag_columns(len(question.arms)))),
             ("id_keys", "uint64", (ids,)),
             ("id_salt", "uint8", (32,)),
             ("own_effects", "float64", ((entries + ids) * ("prior" in arrays),)),

@@ -6,26 +6,30 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from intact_models.arrays import Floats
-from intact_models.data.checks import as_numbers, as_outcome, check_length
+from intact_models.data.checks import as_numbers
 from intact_models.data.declarations import NOTHING_DECLARED, Declared
-from intact_models.data.frames import as_column, as_columns, check_indexes
+from intact_models.data.frames import as_columns, check_indexes
+from intact_models.data.outcome_data import OutcomeData, rows_of
 from intact_models.data.schema import Schema
 from intact_models.data.study import Study
 
-PER_ROW = "ids", "clusters", "weights", "propensity", "event", "competing"
+PER_ROW = "ids", "clusters", "weights"
 
 
 class Accepted(NamedTuple):
     study: Study
     values: Floats
     """The study's rows, as the model encodes them."""
-    refused: tuple[int, int]
-    """The controls and the treated whom the model refuses."""
+    refused: list[int]
+    """By arm, the patients whom the model refuses."""
 
 
-def accepted_study(schema: Schema, X: Any, treatment: Any, outcome: Any, **design: Any) -> Accepted:
+def accepted_study(
+    schema: Schema, X: Any, treatment: Any, outcomes: list[OutcomeData], **design: Any
+) -> Accepted:
     """The other arguments are those of `Study.build`."""
-    check_indexes(X, treatment=treatment, outcome=outcome, **design)
+    for given in outcomes:
+        check_indexes(X, treatment=treatment, **given.columns, **design)
     declared = {
         name: Declared.read(name, given)
         for name, given in (design.pop("declared", None) or {}).items()
@@ -33,14 +37,16 @@ def accepted_study(schema: Schema, X: Any, treatment: Any, outcome: Any, **desig
     encoded = also_reading(schema, declared).encode_columns(as_columns(X))
     kept = encoded.accepted
     arms = as_numbers("treatment", treatment, len(kept))
-    y = as_outcome(outcome, len(kept), Declared.read("outcome", design.get("declared_outcome")))
-    for name in PER_ROW:
-        if np.ndim(design.get(name, 0)):
-            check_length(name, column := as_column(design[name]), len(kept))
-            design[name] = column[kept]
-    study = Study.build(encoded, arms[kept], y[kept], declared=declared, **design)
-    control, treated = (int((arms[~kept] == arm).sum()) for arm in (0, 1))
-    return Accepted(study, encoded.values[study.source_rows], (control, treated))
+    design.setdefault("propensity", None)
+    design |= {name: rows_of(name, design.get(name), kept) for name in PER_ROW}
+    if np.ndim(known := design["propensity"]) == 2 and len(design["arm_labels"]) > 2:
+        design["propensity"] = np.asarray(known)[kept]
+    elif len(design["arm_labels"]) == 2:
+        design["propensity"] = rows_of("propensity", known, kept)
+    outcomes = [given.take(kept) for given in outcomes]
+    study = Study.build(encoded, arms[kept], outcomes, declared=declared, **design)
+    refused = [int((arms[~kept] == arm).sum()) for arm in range(study.arms)]
+    return Accepted(study, encoded.values[study.source_rows], refused)
 
 
 def also_reading(schema: Schema, declared: Mapping[str, Declared]) -> Schema:

@@ -1,11 +1,11 @@
 """What makes a study impossible to fit. Every fault is found before any is raised."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 
-from intact_models.arrays import Array, Floats, Integers, Mask
+from intact_models.arrays import Array, Floats
 from intact_models.data.declarations import Declared, numbers_among
 from intact_models.data.extremes import Tally, count_outside, extreme
 from intact_models.data.frames import as_column, is_category, only_column
@@ -14,10 +14,7 @@ from intact_models.data.small_counts import discreet
 from intact_models.errors import DataError
 from intact_models.question.outcomes import Outcome, is_zero_or_one
 
-MIN_ROWS_PER_ARM = 10
-MIN_CLUSTERS_PER_ARM = 4
-CHANCE, DROPOUT = 5, 0.05
-"""How far the treated may stray from a known propensity: in standard errors, and as a share."""
+T = TypeVar("T")
 
 
 class StudyError(DataError):
@@ -27,6 +24,15 @@ class StudyError(DataError):
         super().__init__(faults[0].code, faults[0].field, " ".join(map(str, faults)))
         self.faults = list(faults)
         self.args = (self.faults,)
+
+
+def attempt(faults: list[DataError], step: Callable[..., T], *arguments: Any) -> T | None:
+    """The step's result, or None with its faults added to the others."""
+    try:
+        return step(*arguments)
+    except DataError as error:
+        faults += error.faults if isinstance(error, StudyError) else [error]
+        return None
 
 
 def as_numbers(field: str, values: Any, rows: int, may_lack: bool = False) -> Floats:
@@ -49,7 +55,7 @@ def as_numbers(field: str, values: Any, rows: int, may_lack: bool = False) -> Fl
 def as_outcome(values: Any, rows: int, declared: Declared) -> Floats:
     """With NaN where it is missing."""
     categorical = is_category(only_column(values))
-    if declared.at_limit:
+    if declared.at_limit and np.ndim(values):
         reader = Covariate(name="outcome", type="numeric", unit=declared.unit, at_limit=True)
         values = reader.as_declared(as_column(values))
     outcome = as_numbers("outcome", values, rows, may_lack=True)
@@ -69,32 +75,6 @@ def check_length(field: str, column: Array, rows: int) -> None:
     if column.shape != (rows,):
         message = f"The {field} must have one value for each of the {rows} rows."
         raise DataError("invalid_shape", field, message)
-
-
-def check_arms(
-    treatment: Floats, observed: Mask, clusters: Integers | None, field: str
-) -> Iterator[DataError]:
-    """Only the rows whose outcome was `observed` count. `field` is where the clusters came from."""
-    if not is_zero_or_one(treatment):
-        yield DataError("invalid_treatment", "treatment", "The treatment must be 0 or 1.")
-        return
-    arms = [(treatment == arm) & observed for arm in (0, 1)]
-    controls, treated = (int(rows.sum()) for rows in arms)
-    counted = "rows" if observed.all() else "rows with an outcome"
-    if min(treated, controls) < MIN_ROWS_PER_ARM:
-        message = (
-            f"Each arm needs at least {MIN_ROWS_PER_ARM} {counted}; "
-            f"the study has {treated} treated and {controls} controls."
-        )
-        yield DataError("arm_too_small", "treatment", message)
-    elif clusters is not None:
-        controls, treated = (len(np.unique(clusters[rows])) for rows in arms)
-        if min(treated, controls) < MIN_CLUSTERS_PER_ARM:
-            message = (
-                f"Each arm needs {counted} from at least {MIN_CLUSTERS_PER_ARM} clusters; "
-                f"the treated come from {treated} and the controls from {controls}."
-            )
-            yield DataError("too_few_clusters", field, message)
 
 
 def check_outcome(outcome: Floats, kind: Outcome, declared: Declared) -> Iterator[DataError]:
@@ -117,36 +97,10 @@ def outcome_warnings(outcome: Floats) -> Iterator[str]:
         )
 
 
-def check_design(weights: Floats | None, propensity: Floats | None) -> Iterator[DataError]:
+def check_weights(weights: Floats | None) -> Iterator[DataError]:
     if weights is not None and (count := int((weights <= 0).sum())):
         message = f"Every weight must be above 0; {count} are not."
         yield DataError("invalid_weights", "weights", message)
-    if propensity is not None and ((propensity <= 0) | (propensity >= 1)).any():
-        message = "A known propensity must lie strictly between 0 and 1."
-        yield DataError("invalid_propensity", "propensity", message)
-
-
-def check_propensity(
-    propensity: Floats, treatment: Floats, weights: Floats, clusters: Integers | None
-) -> Iterator[DataError]:
-    """A known propensity must fit the arms: in all rows, and in its lower and upper halves."""
-    if not is_zero_or_one(treatment) or ((propensity <= 0) | (propensity >= 1)).any():
-        return
-    low = propensity < propensity.mean()
-    groups = np.arange(len(treatment)) if clusters is None else clusters
-    parts = {"": np.ones_like(low), " where it is low": low, " where it is high": ~low}
-    for where, rows in parts.items():
-        e, t, w = propensity[rows], treatment[rows], weights[rows]
-        # At worst, the rows of a cluster are all assigned together.
-        spread = np.linalg.norm(np.bincount(groups[rows], w * np.sqrt(e * (1 - e))))
-        if abs(w @ (t - e)) > max(CHANCE * spread, DROPOUT * w.sum()) > 0:
-            message = (
-                f"The known propensity does not fit the data: of {len(t)} rows{where}, it expects "
-                f"about {e.sum():.0f} to be treated, and {t.sum():.0f} are. Give the probability "
-                "of the treated arm, or leave it out to have it estimated."
-            )
-            yield DataError("contradicted_propensity", "propensity", message)
-            return
 
 
 def check_nesting(ids: Sequence[str], clusters: Sequence[str]) -> Iterator[DataError]:

@@ -1,52 +1,51 @@
 """A study: checked training data, in the one form that every method fits."""
 
 import hashlib
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 
 from intact_models.arrays import Array, Floats, Integers
+from intact_models.data.assignment import as_propensity, as_treatment, check_arms, check_propensity
 from intact_models.data.checks import (
     StudyError,
     as_numbers,
-    as_outcome,
-    check_arms,
-    check_design,
+    attempt,
     check_length,
     check_nesting,
-    check_outcome,
-    check_propensity,
+    check_weights,
     outcome_warnings,
 )
 from intact_models.data.declarations import NOTHING_DECLARED, Declared
 from intact_models.data.extremes import count_outside
 from intact_models.data.fingerprint import fingerprint_rows
 from intact_models.data.frames import as_column, as_columns, check_indexes, is_missing
+from intact_models.data.outcome_data import Declaring, Ends, OutcomeData, as_outcomes
 from intact_models.data.repeats import check_repeats
 from intact_models.data.schema import Covariate, Encoded, Schema
 from intact_models.data.small_counts import discreet
 from intact_models.data.spelling import as_label
-from intact_models.data.times import as_times, time_to_event
 from intact_models.errors import DataError
-from intact_models.question.outcomes import Outcome, TimeToEvent, outcome_of
-from intact_models.question.question import Arms, Question
-
-Declaring = Declared | Mapping[str, Any]
-T = TypeVar("T")
+from intact_models.question.outcomes import Outcome
+from intact_models.question.question import Arms, Question, of_pair
 
 
 @dataclass(frozen=True)
 class Study:
-    """Rows are sorted by their contents, so that the order they came in does not shape a fit."""
+    """Rows are sorted by their contents, so that the order they came in does not shape a fit.
+
+    What it says of "the outcome" is of the primary one. `of_outcome` gives each of the others.
+    """
 
     question: Question
     schema: Schema
     covariates: Floats
     """Rows by covariates, as the schema encodes them."""
     treatment: Integers
+    """Each row's arm, with 0 for the control."""
     outcome: Floats
     """NaN where it is missing. For a time to event, the time."""
     status: Integers | None
@@ -56,13 +55,15 @@ class Study:
     clusters: Integers | None
     """Each row's cluster, numbered from 0, or None when rows are independent."""
     propensity: Floats | None
-    """The probability of treatment, where it is known by design."""
+    """Where it is known by design. See `Arms`."""
     ids: list[str] | None
     keys: Integers
     """The fingerprint of each row's covariates, ascending."""
     source_rows: Integers
     """Where each row stood in the data that was given."""
     warnings: list[str]
+    further: tuple[Ends, ...] = ()
+    """The other outcomes."""
 
     @classmethod
     def build(
@@ -89,7 +90,9 @@ class Study:
         """Check and encode training data, or raise a DataError that names every fault.
 
         `X` is a 2-D array, a data frame, a mapping of names to columns, or `Encoded` records.
-        `treatment` is 0 or 1. A row whose outcome is NaN or None stays in the study.
+        `treatment` is 0 or 1, or with more arms a place among the `arm_labels`. `propensity` then
+        has a chance for each arm, or for each row and arm.
+        `outcome` may be a list of `OutcomeData`. A row whose outcome is NaN or None stays in.
         With `event`, the outcome is a time: `event` is 1 where it ended in the event, and
         `competing` is 1 where it ended in another that rules the event out. Other times are
         censored. Risks are those by the `horizon`.
@@ -101,73 +104,100 @@ class Study:
         `outcome_name` and `arm_labels`, the control's first, name things in answers and reports.
         """
         per_row = {"ids": ids, "clusters": clusters, "weights": weights, "propensity": propensity}
-        ends = {"event": event, "competing": competing}
-        check_indexes(X, treatment=treatment, outcome=outcome, **per_row, **ends)
+        outcomes = as_outcomes(
+            outcome,
+            name=outcome_name,
+            type=outcome_type,
+            event=event,
+            competing=competing,
+            horizon=horizon,
+            declared=declared_outcome,
+        )
+        for given in outcomes:
+            check_indexes(X, treatment=treatment, **given.columns, **per_row)
         columns = X.columns if isinstance(X, Encoded) else as_columns(X)
         if not columns:
             raise DataError("no_covariates", "covariates", "A study needs at least one covariate.")
         if not (rows := len(next(iter(columns.values())))):
             raise DataError("no_rows", "covariates", "The study has no rows.")
         of_covariates = _declarations(columns, declared or {}, bounds or {})
-        of_outcome = Declared.read("outcome", declared_outcome)
-        faults: list[DataError] = []
-        arms = _attempt(faults, as_numbers, "treatment", treatment, rows)
-        y = _attempt(faults, as_outcome, outcome, rows, of_outcome)
-        w = _attempt(faults, as_numbers, "weights", 1.0 if weights is None else weights, rows)
+        faults, named = list[DataError](), Arms(tuple(arm_labels))
+        arms = attempt(faults, as_treatment, treatment, rows, named)
+        w = attempt(faults, as_numbers, "weights", 1.0 if weights is None else weights, rows)
         e = labels = sites = None
         if propensity is not None:
-            e = _attempt(faults, as_numbers, "propensity", propensity, rows)
+            e = attempt(faults, as_propensity, propensity, rows, named)
         if ids is not None:
-            labels = _attempt(faults, _labels, "ids", ids, rows)
+            labels = attempt(faults, _labels, "ids", ids, rows)
         if clusters is not None:
-            sites = _attempt(faults, _labels, "clusters", clusters, rows)
+            sites = attempt(faults, _labels, "clusters", clusters, rows)
         groups = _number_groups(sites or labels)
-        status = None
-        if y is not None and any(part is not None for part in (event, competing, horizon)):
-            y, status = _attempt(faults, as_times, y, event, competing) or (None, None)
-        observed = np.ones(rows, bool) if y is None else ~np.isnan(y)
-        if arms is not None:
-            faults += check_arms(arms, observed, groups, "clusters" if sites else "ids")
-        if y is not None:
-            kind: Outcome | None
-            if status is None:
-                kind = outcome_of(y[observed], outcome_type, outcome_name)
-            else:
-                kind = _attempt(faults, time_to_event, outcome_name, horizon, y, status, arms)
-            faults += check_outcome(y[observed], kind or TimeToEvent(), of_outcome)
+        grouping = groups, "clusters" if sites else "ids"
+        kinds, ends, cautions = _read_outcomes(outcomes, rows, arms, named, grouping, faults)
         if labels and sites:
             faults += check_nesting(labels, sites)
-        faults += check_design(w, e)
+        faults += check_weights(w)
         if e is not None and arms is not None and w is not None:
-            faults += check_propensity(e, arms, w, groups)
-        encoded = _attempt(faults, _encode_covariates, columns, of_covariates, X)
-        if encoded is None or arms is None or y is None:
+            faults += check_propensity(e, arms, named, w, groups)
+        encoded = attempt(faults, _encode_covariates, columns, of_covariates, X)
+        if encoded is None or arms is None or len(ends) < len(outcomes):
             raise StudyError(faults)
         schema, covariates, warnings = encoded
-        keys = fingerprint_rows(covariates)
+        keys, y = fingerprint_rows(covariates), ends[0].outcome
         if not real_repeats and not any(fault.field in ("ids", "clusters") for fault in faults):
-            seen = slice(None) if observed.all() else observed
+            seen = ~np.isnan(y) if np.isnan(y).any() else slice(None)
             units = None if groups is None else groups[seen]
             faults += check_repeats(covariates[seen], keys[seen], arms[seen], y[seen], units)
-        if faults or w is None or kind is None:
+        if faults or w is None:
             raise StudyError(faults)
 
-        order = np.lexsort([by for by in (status, y, w, groups, arms, keys) if by is not None])
+        contents = *(part for own in ends[::-1] for part in own[::-1]), w, groups, arms, keys
+        order = np.lexsort([by for by in contents if by is not None])
+        primary, *further = (own.take(order) for own in ends)
         return cls(
-            question=Question(kind, Arms(tuple(arm_labels))),
+            question=Question(tuple(kinds), named),
             schema=schema,
             covariates=covariates[order],
             treatment=arms[order].astype(np.int64),
-            outcome=y[order],
-            status=None if status is None else status[order],
+            outcome=primary.outcome,
+            status=primary.status,
             weights=w[order] / w[order].mean(),
             clusters=None if groups is None else groups[order],
             propensity=None if e is None else e[order],
             ids=None if labels is None else [labels[row] for row in order],
             keys=keys[order],
             source_rows=order,
-            warnings=[*warnings, *(outcome_warnings(y[observed]) if status is None else ())],
+            warnings=[*warnings, *cautions],
+            further=tuple(further),
         )
+
+    @property
+    def arms(self) -> int:
+        return len(self.question.arms)
+
+    def of_outcome(self, place: int) -> Self:
+        """The study with that outcome alone."""
+        if not self.further:
+            return self
+        outcome, status = (Ends(self.outcome, self.status), *self.further)[place]
+        question = replace(self.question, outcomes=(self.question.outcomes[place],))
+        return replace(self, question=question, outcome=outcome, status=status, further=())
+
+    @property
+    def by_outcome(self) -> list[Self]:
+        return [self.of_outcome(place) for place in range(1 + len(self.further))]
+
+    def pair_rows(self, arm: int) -> Integers:
+        return np.flatnonzero((self.treatment == 0) | (self.treatment == arm))
+
+    def pair(self, arm: int) -> Self:
+        """The two-arm study of this arm and the control."""
+        if self.arms == 2:
+            return self
+        part = self.take(self.pair_rows(arm))
+        question = replace(self.question, arms=self.question.arms.pair(arm))
+        treatment, propensity = part.treatment.clip(0, 1), of_pair(part.propensity, arm)
+        return replace(part, question=question, treatment=treatment, propensity=propensity)
 
     @property
     def rows(self) -> int:
@@ -186,7 +216,7 @@ class Study:
     @property
     def causes(self) -> int:
         """The ways in which a time can end, censoring aside. 0 for another kind of outcome."""
-        return len(self.question.measures) - 1
+        return len(self.question.outcome.measures) - 1
 
     @cached_property
     def observed_rows(self) -> Integers:
@@ -218,7 +248,8 @@ class Study:
         parts["weights"] /= parts["weights"].mean()
         if self.clusters is not None:
             parts["clusters"] = np.unique(parts["clusters"], return_inverse=True)[1]
-        return replace(self, ids=None, **parts)
+        further = tuple(own.take(rows) for own in self.further)
+        return replace(self, ids=None, further=further, **parts)
 
     @cached_property
     def data_hash(self) -> str:
@@ -227,8 +258,11 @@ class Study:
         arrays = self.treatment, self.outcome, self.weights, self.clusters, self.propensity
         for array in (self.keys, *arrays):
             digest.update(b"-" if array is None else array.tobytes())
-        if self.status is not None:
-            digest.update(np.append(self.status, self.question.outcome.horizon or 0.0).tobytes())
+        for own in self.further:
+            digest.update(own.outcome.tobytes())
+        for one in self.by_outcome:
+            if one.status is not None:
+                digest.update(np.append(one.status, one.question.outcome.horizon or 0.0).tobytes())
         return digest.hexdigest()
 
     @cached_property
@@ -248,13 +282,32 @@ class Study:
         return np.add.reduceat(values * weights, starts) / np.add.reduceat(weights, starts)
 
 
-def _attempt(faults: list[DataError], step: Callable[..., T], *arguments: Any) -> T | None:
-    """The step's result, or None with its faults added to the others."""
-    try:
-        return step(*arguments)
-    except DataError as error:
-        faults += error.faults if isinstance(error, StudyError) else [error]
-        return None
+def _read_outcomes(
+    outcomes: list[OutcomeData],
+    rows: int,
+    treatment: Floats | None,
+    arms: Arms,
+    grouping: tuple[Integers | None, str],
+    faults: list[DataError],
+) -> tuple[list[Outcome], list[Ends], list[str]]:
+    """Those that could be read, and warnings. Among several, each message names its outcome."""
+    kinds, read, warnings = list[Outcome](), list[Ends](), list[str]()
+    everyone = np.ones(rows, bool)
+    if treatment is not None:
+        faults += (too_small := list(check_arms(treatment, arms, everyone, *grouping)))
+    for given in outcomes:
+        own, prefix = list[DataError](), f"'{given.name}': " * (len(outcomes) > 1)
+        kind, ends = given.read(rows, treatment, own)
+        kinds += [kind] if kind else []
+        if ends:
+            read.append(ends)
+            observed = ~np.isnan(ends.outcome)
+            if treatment is not None and not too_small and not observed.all():
+                own += check_arms(treatment, arms, observed, *grouping)
+            if ends.status is None:
+                warnings += [prefix + text for text in outcome_warnings(ends.outcome[observed])]
+        faults += [DataError(fault.code, fault.field, prefix + fault.message) for fault in own]
+    return kinds, read, warnings
 
 
 def _declarations(
@@ -281,9 +334,7 @@ def _encode_covariates(
     known = {c.name: c for c in X.schema.covariates} if isinstance(X, Encoded) else {}
     for name in sorted(columns):
         infer = known[name].narrowed if known else partial(Covariate.infer, name)
-        if covariate := _attempt(
-            faults, infer, columns[name], declared.get(name, NOTHING_DECLARED)
-        ):
+        if covariate := attempt(faults, infer, columns[name], declared.get(name, NOTHING_DECLARED)):
             inferred.append(covariate)
     if faults:
         raise StudyError(faults)

@@ -44,7 +44,7 @@ def time_to_event(
     name: str, horizon: Any, time: Floats, status: Integers, arms: Floats | None
 ) -> TimeToEvent:
     """The outcome, or a DataError if these times cannot answer for this horizon."""
-    groups = [np.ones(len(time), bool)] if arms is None else [arms == 0, arms == 1]
+    groups = [np.ones(len(time), bool)] if arms is None else arms == np.unique(arms)[:, None]
     by_arm = [own for rows in groups if len(own := time[rows & (time >= 0)])] or [np.zeros(1)]
     longest = _rounded_down(min(own.max() for own in by_arm), 4)
     usual = _rounded_down(min(float(np.quantile(own, 1 - STILL_FOLLOWED)) for own in by_arm), 2)

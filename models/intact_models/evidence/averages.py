@@ -1,5 +1,6 @@
 """Average effects, and which of them the data can support."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from intact_models.data.small_counts import MIN_COUNT
 from intact_models.evidence.inference import effective_size
 from intact_models.evidence.report import AverageEffects
 from intact_models.evidence.scores import Scores
+from intact_models.question.measures import RISK
 from intact_models.survival.kaplan_meier import PseudoValues
 
 RARITY_LIMITS = ((SCARCE, 0.25), (0.04, 0.1))
@@ -22,17 +24,20 @@ GROUPS = {"ate": "patients", "att": "treated patients", "atc": "controls"}
 def average_effects(scores: Scores, model: HeldOut) -> AverageEffects:
     study, sampling, limits = scores.study, scores.sampling, scores.effect_limits
     crude = _contrast([_crude_mean(scores, rows) for rows in scores.in_arm])
+    unseen = _unseen_risk(scores)
     fields: dict[str, Any] = {
-        "crude": sampling.estimate(*crude, limits),
-        "model_mean": sampling.average(model.cate),
+        "crude": sampling.estimate(*crude, limits, unseen),
+        "model_mean": sampling.linearised(model.cate, scores.stands_for)[0],
     }
     for name in "ate", "att", "atc", "overlap":
-        value, influence = _effect(scores, name)
+        value, influence = effect_of(scores, name)
         reason = None if study.propensity is not None else _objection(scores, name, value)
         fields |= {name: None, f"{name}_reason": reason}
         if not reason:
             bias0, bias1 = (mean.bias for mean in arm_means(scores, name))
-            fields[name] = sampling.estimate(value, influence, limits, bias1 - bias0)
+            fields[name] = sampling.estimate(
+                value, influence, limits, math.hypot(bias1 - bias0, unseen)
+            )
     return AverageEffects(**fields)
 
 
@@ -61,6 +66,14 @@ def arm_mean(scores: Scores, estimand: str, arm: int, predicted: Floats, residua
     return Mean(expected[0] + correction[0], expected[1] + correction[1], bias)
 
 
+def _unseen_risk(scores: Scores) -> float:
+    """As an error: what the rule of three allows in an arm where all or none had the event."""
+    if scores.measure.limits != RISK.limits:
+        return 0.0
+    known = [scores.known[rows & ~np.isnan(scores.known)] for rows in scores.in_arm]
+    return math.hypot(*(1.5 / len(own) for own in known if len(own) and not np.ptp(own)))
+
+
 def _crude_mean(scores: Scores, rows: Mask) -> Mean:
     study, outcome = scores.study, np.nan_to_num(scores.known)
     rows = rows & ~np.isnan(study.outcome)
@@ -73,7 +86,7 @@ def _crude_mean(scores: Scores, rows: Mask) -> Mean:
 def _emphasis(scores: Scores, estimand: str) -> tuple[Floats, Floats]:
     """Whom the estimand is about, and arms × rows of weights that make each arm resemble them."""
     if estimand == "ate":
-        return np.ones(scores.study.rows), scores.inverse_weights
+        return scores.stands_for, scores.inverse_weights * scores.stands_for
     if estimand == "overlap":
         return scores.chances.prod(0), scores.overlap_weights
     arm = int(estimand == "att")
@@ -89,7 +102,7 @@ def _contrast(means: list[Mean]) -> tuple[float, Floats]:
     return treated.value - control.value, treated.influence - control.influence
 
 
-def _effect(scores: Scores, estimand: str) -> tuple[float, Floats]:
+def effect_of(scores: Scores, estimand: str) -> tuple[float, Floats]:
     if estimand != "overlap":
         return _contrast(arm_means(scores, estimand))
     # The slope of the centred outcome on the centred treatment, which divides by no propensity.
@@ -106,6 +119,8 @@ def _objection(scores: Scores, estimand: str, value: float) -> str | None:
     # The expected number of rows whose arm went against their covariates.
     if np.minimum(e, 1 - e).sum() < MIN_COUNT:
         return "The covariates all but determine the treatment, so the arms cannot be compared."
+    if estimand == "ate" and (part := scores.unreached) > RARITY_LIMITS[1][1]:
+        return f"About {part:.0%} of the patients have almost nobody like them in these two arms."
     if estimand != "overlap":
         patients, weights = _emphasis(scores, estimand)
         rarity = {"att": (1 - e) / (1 - share), "atc": e / share}

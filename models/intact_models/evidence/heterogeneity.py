@@ -43,7 +43,7 @@ def describe_heterogeneity(inputs: ReportInputs, scores: Scores, rows: Mask) -> 
     if not varies(predicted, scores.outcome):
         predicted = np.full(study.rows, predicted.mean())
     losses = _losses(inputs, scores)
-    edges = round_edges(model.cate, 0.01 * scores.outcome.std())
+    edges = round_edges(model.cate, 0.01 * (scores.outcome.std() or 1))
     return Heterogeneity(
         detected=p_value < LEVEL,
         p_value=p_value,

@@ -50,7 +50,7 @@ def _arm_fit(scores: Scores, predicted: Floats, arm: int) -> ArmFit:
         groups.append(Group(rows=len(members), predicted=mean, observed=None if hidden else seen))
     return ArmFit(
         rmse=error**0.5,
-        r_squared=1 - error / variance
+        r_squared=1 - error / (variance or 1)
         if np.nanmin(known) < np.nanmax(known) and not secret
         else None,
         brier=None if kind.events(known) is None else error,

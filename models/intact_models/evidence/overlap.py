@@ -17,7 +17,10 @@ def describe_overlap(inputs: ReportInputs, scores: Scores, balance: list[Balance
     study, e, share = scores.study, scores.propensity, scores.share
     preference = e * (1 - share) / (e * (1 - share) + (1 - e) * share)
     control, treated = (effective_size(study.weights * arm) for arm in scores.inverse_weights)
-    scarce = scarce_arms(scores.wary_propensity, share) if inputs.scarce is None else inputs.scarce
+    if inputs.scarce is None:
+        scarce = scarce_arms(scores.wary_propensity, share)
+    else:
+        scarce = np.where(inputs.scarce.any(1), inputs.scarce.argmax(1), -1)
     covariates = Comparability(
         coefficient=_coefficient(scores, e), share_comparable=_share(scores, scarce < 0)
     )

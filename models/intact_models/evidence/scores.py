@@ -1,9 +1,8 @@
 """Doubly robust scores, from the best blend of the held-out predictions at hand."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 from scipy.optimize import isotonic_regression
@@ -27,21 +26,14 @@ class Scores:
     study: Study
     sampling: Sampling
     propensity: Floats
+    reach: Floats
+    """Each row's chance of being in either of these two arms, in a study that has others."""
     corrected: Corrected
     fits: Sequence[HeldOut]
+    unreached: float
+    """The share of that study for whom both of these arms are scarce."""
     place: int = 0
     """That of its measure among the study's."""
-
-    @classmethod
-    def build(cls, study: Study, corrected: Corrected, fits: Sequence[HeldOut], seed: int) -> Self:
-        arm, propensity = study.treatment, study.propensity
-        if propensity is None:
-            candidates = [fit.propensity for fit in fits if fit.propensity is not None]
-            candidates += logistic_propensities(study, seed)
-            candidates.append(np.full(study.rows, np.average(arm, weights=study.weights)))
-            shares = stacking_weights(np.array(candidates) - arm, study.weights)
-            propensity = sharpened(study, shares @ candidates)
-        return cls(study, Sampling(study.weights, study.clusters), propensity, corrected, fits)
 
     @property
     def measure(self) -> Measure:
@@ -93,6 +85,11 @@ class Scores:
         return self.in_arm / self.chances
 
     @cached_property
+    def stands_for(self) -> Floats:
+        """How many of the whole study's patients each row stands for."""
+        return np.asarray(1 / self.reach.clip(FLOOR * self.reach.mean()))
+
+    @cached_property
     def overlap_weights(self) -> Floats:
         return self.in_arm * self.chances[::-1]
 
@@ -120,6 +117,32 @@ class Scores:
         weights = self.inverse_weights[:, rows]
         totals = np.average(weights, 1, self.study.weights[rows], keepdims=True)
         return self.outcomes[rows].T + self.residuals[rows] * weights / totals.clip(1e-300)  # type: ignore[no-any-return]
+
+
+def estimate_propensity(study: Study, fits: Sequence[HeldOut], seed: int) -> Floats:
+    """Of a study with two arms: the known one, or the best blend of those at hand."""
+    if study.propensity is not None:
+        return study.propensity
+    candidates = [fit.propensity for fit in fits if fit.propensity is not None]
+    candidates += logistic_propensities(study, seed)
+    candidates.append(np.full(study.rows, np.average(study.treatment, weights=study.weights)))
+    shares = stacking_weights(np.array(candidates) - study.treatment, study.weights)
+    return sharpened(study, shares @ candidates)
+
+
+def estimate_reach(study: Study, arm: int, fits: Sequence[HeldOut], seed: int) -> Floats:
+    """Every row's chance of being in this arm or a control."""
+    if study.arms == 2:
+        return np.ones(study.rows)
+
+    def of_pair(chances: Floats | None) -> Floats | None:
+        return None if chances is None else chances[:, 0] + chances[:, arm]
+
+    inside = 1 * np.isin(study.treatment, (0, arm))
+    pooled = replace(study, treatment=inside, propensity=of_pair(study.propensity))
+    return estimate_propensity(
+        pooled, [replace(f, propensity=of_pair(f.propensity)) for f in fits], seed
+    )
 
 
 def _with_empty_regions(study: Study, propensity: Floats, share: float) -> Floats:

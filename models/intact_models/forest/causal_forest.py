@@ -17,8 +17,9 @@ from intact_models.forest.binning import Binning
 from intact_models.forest.estimating import estimate
 from intact_models.forest.measure import MeasureForests, combine
 from intact_models.forest.merging import merge_small_leaves
-from intact_models.forest.model import ForestModel
+from intact_models.forest.model import ForestModel, joint_propensity
 from intact_models.forest.options import ForestOptions
+from intact_models.forest.pair import PairForests
 from intact_models.forest.splitting import MAX_ROWS, Rules, Sample
 from intact_models.forest.trees import Trees
 from intact_models.forest.tuning import Shrinkage, Target, choose_rules
@@ -52,7 +53,7 @@ class CausalForest(Estimator[ForestOptions]):
 
     model_: ForestModel
     out_of_bag_: OutOfBag
-    """Set by a fit, and not saved."""
+    """Set by a fit of two arms, and not saved."""
 
     @property
     def is_draft(self) -> bool:
@@ -60,19 +61,55 @@ class CausalForest(Estimator[ForestOptions]):
 
     @property
     def importance_(self) -> dict[str, float]:
-        """Each covariate's share of the effect forest's top splits."""
+        """Each covariate's share of the first effect forest's top splits."""
         self._check_fitted()
-        sources, trees = self.model_.binning.sources, self.model_.measures[0].forests.get("effect")
+        pair = self.model_.pairs[0]
+        sources, trees = pair.binning.sources, pair.measures[0].forests.get("effect")
         shares = np.bincount(sources, trees.importance(len(sources)) if trees else 0.0 * sources)
         return dict(zip(self.schema_.names, shares.tolist(), strict=True))
 
     def _fit(self, study: Study, progress: Progress) -> Fit:
-        """Each measure gets forests of its own, on outcomes corrected for censoring and dropout."""
-        rng = np.random.default_rng([self.seed, len(FORESTS)])
-        binning, known = Binning.fit(study.schema, study.covariates, rng), study.propensity
+        """Each arm is fitted against the control. The other arms' rows are new to those forests."""
+        rng, count = np.random.default_rng([self.seed, len(FORESTS)]), study.arms - 1
+        binning = Binning.fit(study.schema, study.covariates, rng)
+        self.model_ = model = ForestModel(self.options, study.question, [])
+        self.metrics_, by_pair, chances = {}, [], []
+        for arm in range(1, study.arms):
+            part = stage(progress, (arm - 1) / count, arm / count)
+            found, e, expected = self._fit_pair(study.pair(arm), binning, part)
+            if count > 1:
+                inside = np.isin(study.treatment, (0, arm))
+                pair, others = model.pairs[-1], study.covariates[~inside]
+                found, e_inside, e = (
+                    found.among(pair.estimate(others), inside),
+                    e,
+                    np.empty(study.rows),
+                )
+                e[inside], e[~inside] = e_inside, pair.propensity(others)
+            by_pair.append(found)
+            chances.append(e)
+        bag, errors = model.together(by_pair), None
+        if bag.cate_se is not None:
+            self.out_of_bag_ = OutOfBag(expected, e, bag.mu0, bag.mu1, bag.cate, bag.cate_se)
+            errors = study.pattern_means(bag.cate_se)
+        progress(1.0)
+        amounts = [[own.shrinkages["effect"].amount for own in p.measures] for p in model.pairs]
+        held_out = HeldOut(bag.levels.value, joint_propensity(chances), None, np.transpose(amounts))
+        return Fit(
+            model, self.metrics_, held_out, Estimates(study.pattern_means(bag.table), errors)
+        )
+
+    def _fit_pair(
+        self, study: Study, binning: Binning, progress: Progress
+    ) -> tuple[Estimates, Floats, Floats]:
+        """Add a pair to the model, and give its answers, propensities and means, out of bag.
+
+        Each measure gets forests of its own, on outcomes corrected for censoring and dropout.
+        """
+        known = study.propensity
         arm, codes = study.treatment.astype(float), binning.codes(study.covariates)
         shares = np.array([np.average(a, 0, study.weights) for a in (arm, known) if a is not None])
-        self.model_ = model = ForestModel(self.options, study.question, binning, shares)
+        self.model_.pairs.append(model := PairForests(study.question, binning, shares))
         if known is None or np.ptp(known) > 0:
             sample = Sample(codes, arm if known is None else known, arm, study.weights)
             target = Target(sample, study.units, causal=False)
@@ -82,28 +119,24 @@ class CausalForest(Estimator[ForestOptions]):
         e = np.clip(treated[0], 0, 1) if known is None else known
         if np.var(arm - e) < MIN_TREATMENT_VARIANCE * np.var(arm):
             raise FitError(
-                "The covariates determine the treatment, so no treated patient has a comparable "
-                "control. Leave out any covariate that records the treatment or follows from it."
+                "The covariates determine the treatment, so no patient in the arm "
+                f"'{study.question.arms.labels[1]}' has a comparable control. Leave out any "
+                "covariate that records the treatment or follows from it."
             )
-        outcomes, found = Corrected.of(study, self.seed).outcomes.T, []
+        outcomes = [y for one in study.by_outcome for y in Corrected.of(one, self.seed).outcomes.T]
+        found = []
         steps = np.linspace(0.2, 1, len(outcomes) + 1)
         for m, (measure, y) in enumerate(zip(study.question.measures, outcomes, strict=True)):
             model.measures.append(MeasureForests(measure, np.array([y.mean(), y.std() or 1])))
             sample, part = Sample(codes, y, arm, study.weights), stage(progress, *steps[m : m + 2])
             found.append(self._fit_measure(study, sample, treated, e, part))
-        bag, expected = model.together([own for own, _ in found]), found[0][1]
-        assert bag.cate_se is not None
-        self.out_of_bag_ = OutOfBag(expected, e, bag.mu0, bag.mu1, bag.cate, bag.cate_se)
-        progress(1.0)
-        shrinkages = tuple(own.shrinkages["effect"].amount for own in model.measures)
-        seen = Estimates(study.pattern_means(bag.table), study.pattern_means(bag.cate_se))
-        return Fit(model, self.metrics_, HeldOut(bag.levels.value, e, None, shrinkages), seen)
+        return model.together([own for own, _ in found]), e, found[0][1]
 
     def _fit_measure(
         self, study: Study, sample: Sample, treated: Floats, e: Floats, progress: Progress
     ) -> tuple[Estimates, Floats]:
         """Fill in the model's last measure. Gives its answers and expected outcomes, out of bag."""
-        own = self.model_.measures[-1]
+        own = self.model_.pairs[-1].measures[-1]
         (centre, scale), arm = own.units, sample.treatment
         sample = sample._replace(outcome=(sample.outcome - centre) / scale)
 
@@ -114,7 +147,7 @@ class CausalForest(Estimator[ForestOptions]):
             given = self.options.shrinkage
             given = given if target.causal or given == "auto" else 0.0
             own.shrinkages[name] = shrinkage = Shrinkage.fit(target, found[0], given)
-            if target.causal and len(self.model_.measures) == 1:
+            if target.causal and not self.metrics_:
                 self._measure(trees, rules, shrinkage)
             if shrinkage.amount != 1:
                 own.forests[name] = trees
@@ -153,7 +186,7 @@ class CausalForest(Estimator[ForestOptions]):
         )
 
     def _measure(self, trees: Trees, rules: Rules, shrinkage: Shrinkage) -> None:
-        """Set the effect forest's metrics, and say so if the study is too small for its trees."""
+        """Set the first effect forest's metrics, with a warning if the study is too small."""
         split, size = float((trees.roots >= 0).mean()), rules.min_node_size
         warning = (
             f"{'Most' if split else 'The'} trees could not split, so effects differ less than they "

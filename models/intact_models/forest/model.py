@@ -1,23 +1,21 @@
-"""A fitted forest: its trees, and the answers that they give."""
+"""A forest for each arm against the control, joined into one answer."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from operator import is_
 from typing import Any, Self
 
 import numpy as np
 
-from intact_models.answers.estimates import Estimates, Intervals
+from intact_models.answers.estimates import Estimates
 from intact_models.answers.model import Model
-from intact_models.arrays import Array, Floats, Integers
-from intact_models.forest.binning import Binning
-from intact_models.forest.estimating import estimate
-from intact_models.forest.measure import MeasureForests
-from intact_models.forest.merging import merge_small_leaves
+from intact_models.arrays import Array, Floats
 from intact_models.forest.options import ForestOptions
-from intact_models.forest.trees import Trees
-from intact_models.question.question import Question, with_effects
-from intact_models.storage.checkpoint import nested, require, require_array, within
+from intact_models.forest.pair import PairForests, coherent
+from intact_models.question.question import Question
+from intact_models.storage.checkpoint import nested, within
+
+LEAST_CHANCE = 1e-4
 
 
 @dataclass
@@ -26,69 +24,50 @@ class ForestModel(Model):
 
     options: ForestOptions
     question: Question
-    binning: Binning
-    shares: Floats
-    """The share that was treated, then the mean known propensity if there is one.
-
-    They serve in place of `assignment` when the known propensity is the same for all.
-    """
-    assignment: Trees | None = None
-    """The propensity forest."""
-    measures: list[MeasureForests] = field(default_factory=list)
+    pairs: list[PairForests]
 
     def estimate(self, values: Floats) -> Estimates:
-        codes = self.binning.codes(values)
-        treated = self.share_treated(codes)
-        return self.together([own.estimate(codes, treated) for own in self.measures])
+        return self.together([pair.estimate(values) for pair in self.pairs])
 
-    def together(self, by_measure: Sequence[Estimates]) -> Estimates:
-        """A time's measures have forests of their own, and must not contradict each other."""
-        if (horizon := self.question.outcome.horizon) is None:
-            return by_measure[0]
-        joined = Estimates(np.concatenate([part.table for part in by_measure], 1))
-        levels = joined.levels.value.copy()
-        levels[:, 2:] = np.minimum(levels[:, 2:], 1 - levels[:, :1])
-        levels[:, 1] = np.maximum(levels[:, 1], horizon * (1 - levels[:, ::2].sum(1)))
-        values = with_effects(levels[..., None])[..., 0]
-        return Estimates(Intervals.around(values, joined.ends).table, by_measure[0].cate_se)
+    def together(self, by_pair: Sequence[Estimates]) -> Estimates:
+        """The control's level is the mean of what the pairs make of it. Each adds its effect."""
+        if len(by_pair) == 1:
+            return by_pair[0]
+        control, treated, effects = np.stack([pair.table for pair in by_pair], 2).transpose(
+            3, 0, 1, 2, 4
+        )
+        shared = control.mean(2, keepdims=True)
+        table = np.concatenate([shared, treated + (shared - control)[..., :1], effects], 2)
+        return coherent(self.question, Estimates(table).within(self.question.measures))
 
-    def effects(self, values: Floats) -> Floats:
-        return self.measures[0].effects(self.binning.codes(values))
+    def effects(self, values: Floats, measure: int = 0, arm: int = 1) -> Floats:
+        return self.pairs[arm - 1].effects(values, measure)
 
     def propensity(self, values: Floats) -> Floats:
-        if self.assignment is None:
-            return np.full(len(values), self.shares[1])
-        return self.share_treated(self.binning.codes(values)).clip(0, 1)[0, :]
-
-    def share_treated(self, codes: Integers) -> Floats:
-        """With its variance. An outcome forest mixes the arms as they fell, not as was meant."""
-        if self.assignment is None:
-            return np.array([[self.shares[0]], [0.0]]).repeat(len(codes), 1)
-        return estimate(self.assignment, codes)
+        return joint_propensity([pair.propensity(values) for pair in self.pairs])
 
     def shareable(self) -> Self:
-        assignment = self.assignment and merge_small_leaves(self.assignment)
-        measures = [own.shareable() for own in self.measures]
-        if assignment is self.assignment and all(map(is_, measures, self.measures)):
-            return self
-        return replace(self, assignment=assignment, measures=measures)
+        pairs = [pair.shareable() for pair in self.pairs]
+        return self if all(map(is_, pairs, self.pairs)) else replace(self, pairs=pairs)
 
     def to_arrays(self) -> dict[str, Array]:
-        parts = {f"measure{m}": own.to_arrays() for m, own in enumerate(self.measures)}
-        parts["propensity"] = self.assignment._asdict() if self.assignment else {}
-        return nested(parts | {"binning": vars(self.binning)}) | {"shares": self.shares}
+        return nested({f"arm{arm}": pair.to_arrays() for arm, pair in enumerate(self.pairs, 1)})
 
     @classmethod
     def from_arrays(
         cls, arrays: dict[str, Array], options: Any, covariates: int, question: Question
     ) -> Self:
-        binning = Binning(**within("binning", arrays)).checked(covariates)
-        columns, stored = len(binning.sources), within("propensity", arrays)
-        require_array(shares := arrays["shares"], "float64", (None,))
-        require(stored or len(shares) == 2)
-        assignment = Trees(**stored).checked(columns, 2) if stored else None
-        measures = [
-            MeasureForests.from_arrays(within(f"measure{m}", arrays), measure, columns)
-            for m, measure in enumerate(question.measures)
+        pairs = [
+            PairForests.from_arrays(within(f"arm{arm}", arrays), covariates, question)
+            for arm in range(1, len(question.arms))
         ]
-        return cls(options, question, binning, shares, assignment, measures)
+        return cls(options, question, pairs)
+
+
+def joint_propensity(by_pair: Sequence[Floats]) -> Floats:
+    """From each arm's chance against the control alone."""
+    if len(by_pair) == 1:
+        return by_pair[0]
+    chances = np.column_stack([np.full(len(by_pair[0]), 0.5), *by_pair])
+    odds = 1 / (1 / chances.clip(LEAST_CHANCE, 1 - LEAST_CHANCE) - 1)
+    return np.asarray(odds / odds.sum(1, keepdims=True))

@@ -48,7 +48,7 @@ def follow(study: Study, nuisance: Nuisance, times: Floats) -> Followed:
     timeline = Timeline.of(study.observed, np.union1d(edges, middles))
     at_times, at_middles = timeline.times.searchsorted(times), timeline.times.searchsorted(middles)
     hazards = [nuisance.hazard(cause) for cause in CAUSES[: study.causes]]
-    decoder = TimeDecoder.of([[baseline] for baseline, _, _ in hazards], timeline.times)
+    decoder = TimeDecoder.of([[baseline] for baseline, _, _ in hazards], timeline.times, 2)
     f = np.array([own for _, own, _ in hazards], np.float32)[:, None].repeat(2, 1)
     staying = _Staying.of(study, nuisance, edges, bool(len(censorings)))
 

@@ -32,7 +32,7 @@ class Corrected:
 
     @classmethod
     def of(cls, study: Study, seed: int, times: Floats | None = None) -> Self:
-        """`times` end at the horizon."""
+        """Of a study with two arms and one outcome. `times` end at the horizon."""
         ones, horizon = np.ones(study.rows), study.question.outcome.horizon
         if times is None and not np.isnan(study.measured).any():
             return cls(study.measured, ones, ones)

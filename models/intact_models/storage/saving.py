@@ -15,8 +15,16 @@ from intact_models.answers.rarity import Rarity
 from intact_models.data.schema import Schema
 from intact_models.errors import CheckpointError
 from intact_models.question.outcomes import OUTCOMES
-from intact_models.question.question import Arms, Question
-from intact_models.storage.checkpoint import Checkpoint, nested, pack, require_array, unpack, within
+from intact_models.question.question import MAX_ARMS, MAX_OUTCOMES, Arms, Question
+from intact_models.storage.checkpoint import (
+    Checkpoint,
+    nested,
+    pack,
+    require,
+    require_array,
+    unpack,
+    within,
+)
 from intact_models.storage.upgrades import upgrade_checkpoint
 from intact_models.survival.timeline import Timeline
 
@@ -30,16 +38,15 @@ def dump(estimator: "Estimator[Any]") -> Checkpoint:
         "seed": int(estimator.seed),
         "schema": estimator.schema_.model_dump(mode="json"),
         "question": {
-            "outcome": {"type": question.outcome.type, **asdict(question.outcome)},
+            "outcomes": [{"type": one.type, **asdict(one)} for one in question.outcomes],
             "arms": asdict(question.arms),
         },
         "metrics": estimator.metrics_,
     }
     parts = {"model": estimator.model_.to_arrays(), "rarity": flags.rarity._asdict()}
-    if estimator.timeline_:
-        parts["timeline"] = estimator.timeline_._asdict()
+    parts |= {f"timeline{place}": own._asdict() for place, own in estimator.timelines_.items()}
     if flags.overlap is not None:
-        parts["grid"] = asdict(flags.overlap.grid)
+        parts |= {f"grid{arm}": asdict(own) for arm, own in enumerate(flags.overlap.grids, 1)}
         if (scorer := flags.overlap.scorer) is not estimator.model_:
             header["scorer"], parts["scorer"] = _describe(scorer), scorer.to_arrays()
     model = pack(header, nested(parts) | {"typical": estimator.typical_})
@@ -56,10 +63,16 @@ def restore(checkpoint: Checkpoint, wanted: "type[Estimator[Any]]") -> "Estimato
     upgrade_checkpoint(header, arrays, patients)
     estimator, asked = kind(header["seed"], **header["options"]), header["question"]
     schema = Schema.model_validate(header["schema"])
-    outcome = TypeAdapter(OUTCOMES[asked["outcome"].pop("type")]).validate_python(asked["outcome"])
-    question, timeline = Question(outcome, TypeAdapter(Arms).validate_python(asked["arms"])), None
-    if outcome.horizon is not None:
-        timeline = Timeline(**within("timeline", arrays)).checked(len(question.measures) - 1)
+    outcomes = [
+        TypeAdapter(OUTCOMES[own.pop("type")]).validate_python(own) for own in asked["outcomes"]
+    ]
+    question = Question(tuple(outcomes), TypeAdapter(Arms).validate_python(asked["arms"]))
+    require(0 < len(outcomes) <= MAX_OUTCOMES and 2 <= (arms := len(question.arms)) <= MAX_ARMS)
+    timelines = {
+        place: Timeline(**within(f"timeline{place}", arrays)).checked(len(own.measures) - 1, arms)
+        for place, own in enumerate(outcomes)
+        if own.horizon is not None
+    }
     covariates, typical = len(schema.covariates), arrays["typical"]
     require_array(typical, "float64", (covariates,), -np.inf, np.inf)
 
@@ -71,11 +84,12 @@ def restore(checkpoint: Checkpoint, wanted: "type[Estimator[Any]]") -> "Estimato
     model, overlap = load("model", header), None
     if kind.has_score or "scorer" in header:
         scorer = load("scorer", header["scorer"]) if "scorer" in header else model
-        overlap = OverlapFlags(scorer, ScoreGrid(**within("grid", arrays))).checked(typical)
+        grids = tuple(ScoreGrid(**within(f"grid{arm}", arrays)) for arm in range(1, arms))
+        overlap = OverlapFlags(scorer, grids).checked(typical)
     estimator.model_, estimator.metrics_, estimator.typical_ = model, header["metrics"], typical
-    estimator.flags_ = Flags(Rarity(**within("rarity", arrays)).checked(covariates), overlap)
-    index = None if patients is None else PatientIndex.from_arrays(patients, question, timeline)
-    estimator.patients_, estimator.timeline_ = index, timeline
+    estimator.flags_ = Flags(Rarity(**within("rarity", arrays)).checked(covariates), arms, overlap)
+    index = None if patients is None else PatientIndex.from_arrays(patients, question, timelines)
+    estimator.patients_, estimator.timelines_ = index, timelines
     estimator.schema_, estimator.question_ = schema, question
     return estimator
 

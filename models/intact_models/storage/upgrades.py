@@ -65,7 +65,7 @@ def _checkpoint_1_to_2(header: Header, arrays: Arrays, patients: Arrays | None) 
     header["schema"] = upgrade_schema(header["schema"])
     covariates, old = header["schema"]["covariates"], arrays.copy()
     outcome = "binary" if header["binary"] else "continuous"
-    header["question"] = {"outcome": {"type": outcome}, "arms": {}}
+    header["question"] = {"outcomes": [{"type": outcome}], "arms": {}}
     vae, parts = None, dict[str, Arrays]()
     if header["method"] == "intact_vae":
         vae = parts["model"] = _vae_1_to_2(old)
@@ -74,14 +74,14 @@ def _checkpoint_1_to_2(header: Header, arrays: Arrays, patients: Arrays | None) 
         header["options"]["shrinkage"] = 0.0
         shrinkages = dict.fromkeys(("outcome", "effect"), np.zeros(3))
         own = old | nested({"boosted": within("yardstick", old), "shrinkage": shrinkages})
-        parts["model"] = old | nested({"measure0": own})
+        parts["model"] = nested({"arm1": old | nested({"measure0": own})})
         if "lender" in old:
             header["scorer"], lent = unpack(old["lender"].tobytes())
             vae = parts["scorer"] = _vae_1_to_2(lent)
     rarely_missing = np.ones(len(covariates), bool)
     if vae is not None:
-        parts["grid"] = within("score_support", vae)
-        parts["grid"]["frame"] = parts["grid"].pop("grid")
+        parts["grid1"] = within("score_support", vae)
+        parts["grid1"]["frame"] = parts["grid1"].pop("grid")
         indicators = vae["design.level"] == -2  # their centres are the shares that were missing
         shares = vae["design.centre"][indicators]
         rarely_missing[vae["design.source"][indicators]] = shares < RARELY_MISSING_SHARE
@@ -98,9 +98,10 @@ def _checkpoint_1_to_2(header: Header, arrays: Arrays, patients: Arrays | None) 
 
 def _vae_1_to_2(old: Arrays) -> Arrays:
     low, high = np.outer(ANYTHING, np.ones(len(old["design.source"])))
-    added = {"design.low": low, "design.high": high, "thin_data": old["support"]}
-    added |= {k.replace("panel", "scales"): old[k] for k in old if k.endswith(".panel")}
-    return old | added | {"shifts": np.zeros(2), "shift_variances": np.zeros(3)}
+    own = old | {k.replace("panel", "scales"): old[k] for k in old if k.endswith(".panel")}
+    own |= {"thin_data": old["support"][1:], "shifts": np.zeros(1), "shift_variances": np.zeros(1)}
+    added = {"design.low": low, "design.high": high, "propensity.intercepts": old["support"][:1]}
+    return old | added | nested({"outcome0": own}) | {"order": np.zeros(1, np.int64)}
 
 
 def _find_pairs_of_codes(covariates: list[Header], vae: Arrays) -> None:

@@ -59,8 +59,11 @@ class Timeline(NamedTuple):
         falls, rival_falls = -np.diff([event, rival], prepend=1)
         both, unopposed = falls * rival_falls, falls * (rival + rival_falls)
         overtaken = np.divide(unopposed - first, both, out=0 * both, where=both > 1e-12).clip(0, 1)
-        arms = [study.treatment == arm for arm in (0, 1)]
-        curves, events = np.empty((study.causes, 2, len(times))), np.empty((study.causes, 2))
+        arms = [study.treatment == arm for arm in range(study.arms)]
+        curves, events = (
+            np.empty((study.causes, len(arms), len(times))),
+            np.empty((study.causes, len(arms))),
+        )
         for arm, rows in enumerate(arms):
             crude = by_cell(*steps(rows)[:2]).cumsum(1)
             for c, cause in enumerate(CAUSES[: study.causes]):
@@ -73,14 +76,18 @@ class Timeline(NamedTuple):
                     curves[c, arm] = np.interp(times, [-1e-9, *times[safe]], [0, *crude[c, safe]])
         return cls(times, horizon - means, overtaken, curves, events)
 
-    def checked(self, causes: int) -> Self:
+    def checked(self, causes: int, arms: int) -> Self:
         """Refuse a stored one that would be read out of bounds."""
         require(0 < (count := len(self.times)) <= MAX_TIMES)
         for array in self.times, self.lost, self.overtaken:
             require_array(array, "float64", (count,), 0, np.inf)
-        require_array(self.curves, "float64", (causes, 2, count), 0, 2)
-        require_array(self.events, "float64", (causes, 2), 1, np.inf)
+        require_array(self.curves, "float64", (causes, arms, count), 0, 2)
+        require_array(self.events, "float64", (causes, arms), 1, np.inf)
         return self
+
+
+Timelines = dict[int, Timeline]
+"""By the place of each outcome that is a time."""
 
 
 def round_times(events: Floats, horizon: float) -> Floats:

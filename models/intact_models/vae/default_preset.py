@@ -4,11 +4,9 @@ import numpy as np
 
 from intact_models.arrays import Floats, Progress, stage
 from intact_models.threads import in_threads
-from intact_models.vae.ensemble.assembly import assemble_members
 from intact_models.vae.ensemble.ensemble import Ensemble
 from intact_models.vae.ensemble.means import match_means
 from intact_models.vae.ensemble.members import Members
-from intact_models.vae.ensemble.propensity import fit_thin_data, typical_noise
 from intact_models.vae.ensemble.selection import blend, choose_beta, out_of_fold
 from intact_models.vae.options import VAEOptions
 from intact_models.vae.search.member import FittedMember
@@ -26,7 +24,7 @@ def fit_default(data: TrainingData, options: VAEOptions, seed: int, progress: Pr
     kinds, folds = list(dict.fromkeys(f.structure for f in fitted)), data.fold_count
     groups = [[member for member in fitted if member.structure is kind] for kind in kinds]
     by_structure = np.array(
-        list(in_threads(lambda group: out_of_fold(data, assemble_members(data, group)), groups))
+        list(in_threads(lambda group: out_of_fold(data, data.assemble(group)), groups))
     )
     weights, blended = blend(data, by_structure, variances)
     kept = [member for group, w in zip(groups, weights, strict=True) if w for member in group]
@@ -38,7 +36,7 @@ def fit_default(data: TrainingData, options: VAEOptions, seed: int, progress: Pr
     ensemble = Ensemble(
         members,
         _draws(data, groups, weights),
-        fit_thin_data(data, fitted[0].dictionary, typical_noise(data, blended), seed),
+        data.thin_data(data.typical_noise(blended)),
         member_share=TUNING.jackknife_share * (folds - 1),
         draw_share=TUNING.draw_share,
     )
@@ -59,4 +57,4 @@ def _draws(data: TrainingData, groups: list[list[FittedMember]], weights: Floats
             member = group[d % len(group)]
             draws.append(member._replace(solution=member.draws[int(place)]))
             shares.append(weight / count)
-    return assemble_members(data, draws, np.array(shares))
+    return data.assemble(draws, np.array(shares))

@@ -1,31 +1,30 @@
-"""A fitted VAE: its answers for unseen patients, and its arrays, which hold no training row."""
+"""A fitted VAE: its answers for unseen patients. It holds no training row."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, Self
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Self, TypeVar
 
 import numpy as np
-import torch
-from scipy.special import expit
 
 from intact_models.answers.estimates import Estimates
 from intact_models.answers.model import Model
 from intact_models.arrays import Array, Floats
 from intact_models.question.question import Question
 from intact_models.storage.checkpoint import nested, require, require_array, within
-from intact_models.survival.timeline import Timeline
-from intact_models.vae.ensemble.ensemble import Ensemble, ThinData
-from intact_models.vae.ensemble.members import Members, one_torch_thread
-from intact_models.vae.likelihoods import LIKELIHOODS
-from intact_models.vae.model.dense_parts import dense_network
+from intact_models.vae.arrays import (
+    StoredEnsemble,
+    assignment_arrays,
+    ensemble_arrays,
+    load_assignment,
+)
+from intact_models.vae.ensemble.ensemble import Ensemble
+from intact_models.vae.ensemble.members import one_torch_thread
+from intact_models.vae.ensemble.propensity import Assignment
 from intact_models.vae.model.design import Design
-from intact_models.vae.model.sparse_parts import TERM_ARRAYS, TermPrior, sparse_network
-from intact_models.vae.model.terms import GRID
+from intact_models.vae.model.lending import Loan
 from intact_models.vae.options import VAEOptions
-from intact_models.vae.times.decoding import TimeDecoder
-from intact_models.vae.times.ensemble import TimeEnsemble
 
-TIME_PARTS = "timeline", "member_decoder", "draw_decoder"
+T = TypeVar("T")
 
 
 @dataclass
@@ -35,90 +34,61 @@ class VAEModel(Model):
     options: VAEOptions
     question: Question
     design: Design
-    ensemble: Ensemble
+    assignment: Assignment
+    ensembles: dict[int, Ensemble] = field(default_factory=dict)
+    """By the outcome's place in the question, in the order of their fits."""
+    loans: dict[int, Loan] = field(default_factory=dict)
+    """Those of all but the last."""
 
     def estimate(self, values: Floats) -> Estimates:
-        return self.ensemble.answer(self.design.columns(values)).within(self.question.measures)
+        parts = self._in_turn(values, Ensemble.answer, lambda answer: answer.outcomes)
+        return Estimates.beside(parts).within(self.question.measures)
 
     def levels(self, values: Floats) -> Floats:
-        return self.ensemble.levels(self.design.columns(values))
+        parts = self._in_turn(values, lambda own, x: own.levels(x), lambda levels: levels[:, 0])
+        return np.concatenate(parts, 1)
+
+    def _in_turn(
+        self, values: Floats, ask: Callable[[Ensemble, Floats], T], outcomes: Callable[[T], Floats]
+    ) -> list[T]:
+        """What each outcome's ensemble says, in the question's order."""
+        x, found = self.design.columns(values), {}
+        for place, ensemble in self.ensembles.items():
+            found[place] = ask(ensemble, ensemble.padded(x))
+            if loan := self.loans.get(place):
+                lent = loan.columns(outcomes(found[place]), ensemble.members.network.likelihood)
+                x = np.concatenate([x, lent])
+        return [found[place] for place in range(len(found))]
 
     def propensity(self, values: Floats) -> Floats:
-        return np.asarray(expit(self.ensemble.thin_data.logits(self.design.columns(values))))
+        chances = self.assignment.chances(self.design.columns(values))
+        return chances.T if len(chances) > 2 else chances[1, :]
 
     def to_arrays(self) -> dict[str, Array]:
-        ensemble, thin = self.ensemble, self.ensemble.thin_data
-        parts = {"design": vars(self.design)}
-        parts["propensity"] = {name: v.numpy() for name, v in thin.propensity.named_buffers()}
-        for role, members in vars(ensemble).items():
-            if isinstance(members, Members):
-                state = members.network.state_dict()
-                parts[role] = {f"network.{name}": v.numpy() for name, v in state.items()}
-                parts[role]["scales"] = np.array([members.weights, members.centres, members.scales])
-        if isinstance(ensemble, TimeEnsemble):
-            parts |= {name: getattr(ensemble, name)._asdict() for name in TIME_PARTS}
-        return nested(parts) | {
-            "shares": np.array([ensemble.member_share, ensemble.draw_share], float),
-            "shifts": ensemble.shifts,
-            "shift_variances": ensemble.shift_variances,
-            "thin_data": np.array([thin.intercept, thin.neighbourhoods, thin.noise]),
-        }
+        parts = {"design": vars(self.design), "propensity": assignment_arrays(self.assignment)}
+        parts |= {f"outcome{place}": ensemble_arrays(own) for place, own in self.ensembles.items()}
+        parts["loans"] = {str(place): np.array(loan) for place, loan in self.loans.items()}
+        return nested(parts) | {"order": np.array(list(self.ensembles))}
 
     @classmethod
     @one_torch_thread()
     def from_arrays(
         cls, arrays: dict[str, Array], options: Any, covariates: int, question: Question
     ) -> Self:
-        design, likelihood = Design(**within("design", arrays)), LIKELIHOODS[question.outcome.type]
+        design, arms = Design(**within("design", arrays)), len(question.arms)
         require_array(design.source, "int64", (None,), 0, covariates)
         require_array(design.level, "int64", (len(design),))
         for array in (design.centre, design.scale, design.low, design.high):
             require_array(array, "float64", (len(design),))
-
-        def load(role: str) -> Members:
-            require_array(scales := arrays[f"{role}.scales"], "float64", (3, None))
-            state, count = within(f"{role}.network", arrays), scales.shape[1]
-            if options.preset == "paper":
-                require(count <= options.folds)
-                sizes = count, len(design), options.latents
-                network = dense_network(*sizes, likelihood, options.treatment_prior)
-            else:
-                curves, exact = state["decoder.expected"], role != "members"
-                require_array(curves, "float32", (count, None, 2, len(GRID)))
-                terms = _terms(within("prior", state), len(design), count * curves.shape[1])
-                network = sparse_network(terms, torch.tensor(curves), likelihood, exact)
-            network.load_state_dict({name: torch.tensor(array) for name, array in state.items()})
-            return Members(network, *scales.copy())
-
-        members, draws = load("members"), None if options.preset == "paper" else load("draws")
-        propensity = TermPrior(1, 1, _terms(within("propensity", arrays), len(design), 1))
-        thin = ThinData(propensity, *arrays["thin_data"].tolist())
-        require_array(shifts := arrays["shifts"], "float64", (2,))
-        require_array(variances := arrays["shift_variances"], "float64", (3,), 0)
-        member_share, draw_share = arrays["shares"].tolist()
-        parts = members, draws, thin, member_share, draw_share, shifts, variances
-        if question.outcome.horizon is None:
-            return cls(options, question, design, Ensemble(*parts))
-        assert draws
-        timeline = Timeline(**within("timeline", arrays)).checked(len(question.measures) - 1)
-        of_members, of_draws = (
-            TimeDecoder(**within(name, arrays)).checked(len(own.weights), timeline)
-            for name, own in (("member_decoder", members), ("draw_decoder", draws))
-        )
-        paces = load("paces")
-        require(len(paces.weights) == len(members.weights) + len(draws.weights))
-        ensemble = TimeEnsemble(
-            *parts, timeline=timeline, member_decoder=of_members, draw_decoder=of_draws, paces=paces
-        )
-        return cls(options, question, design, ensemble)
-
-
-def _terms(arrays: Mapping[str, Array], columns: int, sums: int) -> dict[str, torch.Tensor]:
-    factors, terms, starts, targets, coefficients = (arrays[name] for name in TERM_ARRAYS)
-    require_array(factors, "float32", (None, 4))
-    require_array(factors[:, 0], "float32", (None,), 0, columns)
-    require_array(terms, "int64", (None, 3), 0, len(factors))
-    require_array(targets, "int64", (None,), 0, sums)
-    require_array(starts, "int64", (len(terms) + 1,), 0, len(targets) + 1)
-    require_array(coefficients, "float32", targets.shape)
-    return {name: torch.tensor(arrays[name]) for name in TERM_ARRAYS}
+        assignment = load_assignment(within("propensity", arrays), len(design), arms)
+        model, order = cls(options, question, design, assignment), arrays["order"].tolist()
+        require(sorted(order) == list(range(len(question.outcomes))))
+        for done, place in enumerate(order):
+            columns = len(design) + 2 * done + (arms - 1) * (arms > 2)
+            own, outcome = within(f"outcome{place}", arrays), question.outcomes[place]
+            stored = StoredEnsemble(own, options, outcome, columns, arms)
+            model.ensembles[place] = stored.load(assignment)
+            if place != order[-1]:
+                require_array(loan := arrays[f"loans.{place}"], "float64", (2, 2))
+                model.loans[place] = Loan(*loan)
+        return model

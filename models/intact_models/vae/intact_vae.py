@@ -1,28 +1,42 @@
 """The estimator."""
 
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from intact_models.answers.estimates import Estimates
 from intact_models.answers.model import Fit, HeldOut
-from intact_models.arrays import Floats, Progress
+from intact_models.arrays import Floats, Progress, stage
 from intact_models.data.study import Study
 from intact_models.errors import FitError
 from intact_models.estimator import Estimator
 from intact_models.vae.default_preset import fit_default
 from intact_models.vae.ensemble.aggregation import aggregate, row_posteriors
+from intact_models.vae.ensemble.ensemble import Ensemble
 from intact_models.vae.ensemble.imbalance import conditional_imbalance
 from intact_models.vae.ensemble.members import one_torch_thread
+from intact_models.vae.ensemble.propensity import Assignment
 from intact_models.vae.fitted import VAEModel
 from intact_models.vae.model.design import Design
+from intact_models.vae.model.lending import Loan
 from intact_models.vae.options import VAEOptions
 from intact_models.vae.paper_preset import fit_paper
 from intact_models.vae.times.recipe import fit_times
 from intact_models.vae.training_data import Fitted, TrainingData
 
 PRESETS = {"default": fit_default, "paper": fit_paper}
+
+
+class _OutcomeFit(NamedTuple):
+    """The last two are for the rows that have the outcome."""
+
+    ensemble: Ensemble
+    metrics: dict[str, object]
+    held_out: HeldOut
+    by_structure: Floats
+    posteriors: Floats
 
 
 class IntactVAE(Estimator[VAEOptions]):
@@ -42,38 +56,77 @@ class IntactVAE(Estimator[VAEOptions]):
         return cls(other.seed, folds=2) if other.is_draft else cls(other.seed)
 
     def _fit(self, study: Study, progress: Progress) -> Fit:
-        """Rows without an outcome say nothing of it given their covariates, and get the prior."""
-        design, options, observed = Design.build(study), self.options, study.observed
-        data = TrainingData.build(observed, design, options.folds, self.seed)
-        if observed is not study:
-            data = replace(data, everyone=TrainingData.build(study, design, 2, self.seed))
-        places = np.argsort(data.order)
-        recipe = PRESETS[options.preset] if study.status is None else fit_times
+        """Outcomes are fitted in turn, the most informative first, and each lends to the next."""
+        options, parts, design = self.options, study.by_outcome, Design.build(study)
+        if options.preset == "paper" and (study.arms > 2 or any(one.causes for one in parts)):
+            raise FitError("The paper's recipe is for two arms, and has no decoder for times.")
+        rarer = [one.question.outcome.rarer(one.measured[:, 0]) for one in parts]
+        order = sorted(range(len(parts)), key=lambda p: (-rarer[p], -len(parts[p].observed_rows)))
+        x, folds = design.columns(study.covariates), study.folds(options.folds, self.seed)
+        fits: dict[int, _OutcomeFit] = {}
         # Members run side by side, so each small product is best left to one thread.
         with one_torch_thread(), threadpool_limits(1, "blas"):
-            try:
-                fitted = recipe(data, options, self.seed, progress)
-            except np.linalg.LinAlgError as error:
-                raise FitError("The fit stopped giving finite numbers.") from error
-            model = VAEModel(options, study.question, design, fitted.ensemble)
+            assignment = Assignment.fit(study, x, design, self.seed)
+            model = VAEModel(options, study.question, design, assignment)
+            for done, place in enumerate(order):
+                data = TrainingData.build(parts[place], x, design, folds, assignment, self.seed)
+                part = stage(progress, done / len(order), (done + 1) / len(order))
+                fits[place] = fit = self._fit_outcome(data, parts[place], x, part)
+                model.ensembles[place] = fit.ensemble
+                if place != order[-1]:
+                    noise = fit.ensemble.thin_data.noise
+                    model.loans[place], lent = Loan.of(fit.held_out, data.likelihood, noise)
+                    x = np.vstack([x, lent])
+            del data, x
             prior = model.estimate(study.covariates[study.pattern_starts])
-            if fitted.posteriors is None:
-                posteriors = row_posteriors(observed, data.x.take(places, 1), fitted.ensemble)
-            else:
-                posteriors = fitted.posteriors[places]
-            imbalance = conditional_imbalance(fitted.ensemble.members, data.x)
-        held_out = HeldOut(fitted.out_of_fold.transpose(2, 0, 1)[places], folds=data.folds[places])
-        self.by_structure_ = fitted.by_structure.transpose(0, 2, 1)[:, places]
-        metrics = _metrics(observed, fitted, held_out) | {"conditional_imbalance": imbalance}
-
-        rows = study.observed_rows
-        informed = np.isin(np.arange(len(prior)), study.patterns[rows])
-        seen = aggregate(observed, prior.take(informed), posteriors, options.preset == "paper")
+        in_order = [fits[place] for place in range(len(parts))]
+        primary, literal = in_order[0], options.preset == "paper"
+        self.by_structure_, metrics = primary.by_structure, primary.metrics
+        if study.further:
+            metrics["further_outcomes"] = [fit.metrics for fit in in_order[1:]]
+        levels = np.concatenate([fit.held_out.levels for fit in in_order], 1)
+        tables = [
+            _seen(one, Estimates(prior.table[:, span]), fit.posteriors, literal).table
+            for one, fit, span in zip(parts, in_order, study.question.spans, strict=True)
+        ]
         own_effects = prior.cate[study.patterns]
-        own_effects[rows] = np.diff(posteriors[:, 0])[:, 0]
-        held_out = held_out.extended(model, study.covariates, rows)
-        seen = seen.among(prior.take(~informed), informed)
-        return Fit(model, metrics, held_out, seen, prior, own_effects)
+        own_effects[study.observed_rows] = np.diff(primary.posteriors[:, 0])[:, 0]
+        seen = Estimates(np.concatenate(tables, 1), shapes=prior.shapes)
+        return Fit(
+            model, metrics, replace(primary.held_out, levels=levels), seen, prior, own_effects
+        )
+
+    def _fit_outcome(
+        self, data: TrainingData, study: Study, x: Floats, progress: Progress
+    ) -> _OutcomeFit:
+        """`study` and `x` have the rows without an outcome too, which no member sees."""
+        recipe = PRESETS[self.options.preset] if study.status is None else fit_times
+        try:
+            fitted = recipe(data, self.options, self.seed, progress)
+        except np.linalg.LinAlgError as error:
+            raise FitError("The fit stopped giving finite numbers.") from error
+        ensemble, places = fitted.ensemble, np.argsort(data.order)
+        posteriors = (
+            row_posteriors(data, ensemble) if fitted.posteriors is None else fitted.posteriors
+        )
+        held_out = HeldOut(fitted.out_of_fold.transpose(2, 0, 1)[places], folds=data.folds[places])
+        metrics = _metrics(data.study, fitted, held_out)
+        imbalance = conditional_imbalance(ensemble.members, data.x) if study.arms == 2 else None
+        metrics["conditional_imbalance"] = imbalance
+        held_out = held_out.with_others(
+            study.observed_rows,
+            study.rows,
+            lambda rest: HeldOut(ensemble.levels(ensemble.padded(x[:, rest]))),
+        )
+        by_structure = fitted.by_structure.transpose(0, 2, 1)[:, places]
+        return _OutcomeFit(ensemble, metrics, held_out, by_structure, posteriors[places])
+
+
+def _seen(study: Study, prior: Estimates, posteriors: Floats, literal: bool) -> Estimates:
+    """A pattern in which nobody has an outcome keeps the prior."""
+    informed = np.isin(np.arange(len(prior)), study.patterns[study.observed_rows])
+    seen = aggregate(study.observed, prior.take(informed), posteriors, literal)
+    return seen.among(prior.take(~informed), informed)
 
 
 def _metrics(study: Study, fitted: Fitted, held_out: HeldOut) -> dict[str, object]:

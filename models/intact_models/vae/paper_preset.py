@@ -8,12 +8,10 @@ import torch
 from intact_models.arrays import Floats, Integers, Progress, stage
 from intact_models.vae.ensemble.ensemble import Ensemble
 from intact_models.vae.ensemble.members import Members
-from intact_models.vae.ensemble.propensity import fit_thin_data, typical_noise
 from intact_models.vae.ensemble.selection import choose_beta, out_of_fold
 from intact_models.vae.model.dense_parts import dense_network
 from intact_models.vae.model.training import Schedule, train
 from intact_models.vae.options import VAEOptions
-from intact_models.vae.search.dictionary import build_dictionary
 from intact_models.vae.training_data import Fitted, TrainingData
 from intact_models.vae.tuning import TUNING
 
@@ -32,9 +30,7 @@ def fit_paper(data: TrainingData, options: VAEOptions, seed: int, progress: Prog
         curves.append(curve)
     best = choose_beta(data, candidates, folds)
     outcomes = out_of_fold(data, candidates[best])
-    thin_data = fit_thin_data(
-        data, build_dictionary(data.x, 1), typical_noise(data, outcomes), seed
-    )
+    thin_data = data.thin_data(data.typical_noise(outcomes))
     ensemble = Ensemble(candidates[best], None, thin_data, len(folds) - 1, 0)  # the jackknife
     beta, losses = options.betas[best], {"negative_elbo": curves[best]}
     return Fitted(ensemble, beta, {"paper": 1.0}, outcomes[None], outcomes[None], losses)

@@ -126,6 +126,10 @@ class Tuning:
     time_shares: Numbers = 0.375, 0.6  # as `jackknife_share` and `draw_share`; calibrated
     time_noise: float = 1.8  # as `logistic_noise`, for thin data; calibrated
 
+    # Several arms and outcomes
+    familiar: float = 1.5  # terms that an arm's or a lent column is taken to be in already; judged
+    least_loan: float = 0.02  # in the noise's deviations, the least spread that is lent; judged
+
     # Seen patients
     own_share: float = 0.25  # of the prior's variance at x, what its rows can still teach; judged
     min_repeated: int = 10  # patterns that must repeat to show the prior's misses; judged

@@ -17,17 +17,19 @@ from intact_models.question.question import with_effects
 from intact_models.vae.ensemble.ensemble import Ensemble
 from intact_models.vae.ensemble.members import chunks
 from intact_models.vae.likelihoods import LIKELIHOODS
+from intact_models.vae.training_data import TrainingData
 from intact_models.vae.tuning import TUNING
 
 
-def row_posteriors(study: Study, x: Floats, ensemble: Ensemble) -> Floats:
+def row_posteriors(data: TrainingData, ensemble: Ensemble) -> Floats:
     """Rows × measures × arms: under each row's posterior, given its treatment and outcome."""
-    members, outcomes = ensemble.members, np.empty((2, study.rows))
-    unshifted = study.outcome - ensemble.shifts[study.treatment]
-    for rows, chunk in chunks(x):
-        encoded = members.rows(chunk, study.treatment[rows], unshifted[rows])
-        outcomes[:, rows] = members.pool(members.posterior_outcomes(encoded))
-    return (outcomes.T + ensemble.shifts)[:, None]
+    members, outcomes = ensemble.members, np.empty((data.study.arms, len(data.arm)))
+    shifts = np.broadcast_to(ensemble.shifts, len(outcomes))
+    unshifted = data.outcome - shifts[data.treatment]
+    for rows, x in chunks(data.x):
+        encoded = members.rows(x, data.arm[rows], unshifted[rows])
+        outcomes[:, rows] = members.pool(members.posterior_outcomes(x, encoded))
+    return (outcomes.T + shifts)[:, None]
 
 
 def aggregate(study: Study, prior: Estimates, posteriors: Floats, literal: bool) -> Estimates:
@@ -47,7 +49,7 @@ def aggregate(study: Study, prior: Estimates, posteriors: Floats, literal: bool)
     moved = prior.table + (values - prior.value)[..., None]
     left = Intervals.normal(values, np.sqrt(variances)).ends
     table = Intervals.around(values, prior.table, moved, left).table
-    return Estimates(table, shapes=prior.shapes).within(measures)
+    return Estimates(table).within(measures)
 
 
 def _earned(study: Study, means: Floats, variances: Floats, moves: Floats) -> tuple[Floats, Floats]:
@@ -67,9 +69,9 @@ def _earned(study: Study, means: Floats, variances: Floats, moves: Floats) -> tu
     earned = (precisions * variances).sum(1)[:, None, None]
     moves = moves * earned / (1 + earned)
     misses = rows.covariance_of_misses()
-    left = np.linalg.solve(np.eye(2) + misses * precisions[:, None], misses[None])
+    left = np.linalg.solve(np.eye(study.arms) + misses * precisions[:, None], misses[None])
     moves[:, 0] += np.einsum("pab,pb->pa", left, precisions * (rows.residuals - moves[:, 0]))
-    readings = with_effects(np.eye(2))
+    readings = with_effects(np.eye(study.arms))
     return moves, np.einsum("ka,pab,kb->pk", readings, left, readings).clip(0)
 
 
@@ -88,7 +90,7 @@ class _Patterns:
 
     @classmethod
     def of(cls, study: Study, residuals: Floats) -> Self:
-        weights = np.eye(2)[study.treatment] * study.weights[:, None]
+        weights = np.eye(study.arms)[study.treatment] * study.weights[:, None]
         parts, patterns = np.stack([weights, weights * residuals[:, None]], 1), study.patterns
         if study.clusters is not None:
             order = np.lexsort((study.clusters, patterns))
@@ -108,7 +110,7 @@ class _Patterns:
     def covariance_of_misses(self) -> Floats:
         """Arms × arms, of the prior's error at a pattern. What chance could explain is left out."""
         if len(self.pairs) < TUNING.min_repeated:
-            return np.zeros((2, 2))
+            return np.zeros(self.pairs.shape[1:])
         total = self.pairs.sum(0).clip(1e-9)
         covariance = self.products.sum(0) / total
         influence = (self.products - covariance * self.pairs) / total

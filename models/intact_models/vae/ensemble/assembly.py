@@ -7,25 +7,13 @@ import torch
 from scipy import sparse
 
 from intact_models.arrays import Floats
-from intact_models.vae.ensemble.members import Members
 from intact_models.vae.likelihoods import Likelihood
 from intact_models.vae.model.network import Network
 from intact_models.vae.model.sparse_parts import TERM_ARRAYS, sparse_network
 from intact_models.vae.model.terms import GRID
 from intact_models.vae.search.keys import ARM_EFFECTS, INDEX, unpack, without_channel
 from intact_models.vae.search.member import FittedMember
-from intact_models.vae.training_data import TrainingData
 from intact_models.vae.tuning import TUNING
-
-
-def assemble_members(
-    data: TrainingData,
-    fitted: Sequence[FittedMember],
-    weights: Floats | None = None,
-    exact: bool = True,
-) -> Members:
-    folds = np.array([member.fold for member in fitted])
-    return data.members(assemble(fitted, data.likelihood, exact), folds, weights)
 
 
 def assemble(fitted: Sequence[FittedMember], likelihood: Likelihood, exact: bool) -> Network:

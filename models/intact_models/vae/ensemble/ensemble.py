@@ -3,13 +3,12 @@
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy.special import expit
 
 from intact_models.answers.estimates import Estimates, Intervals
 from intact_models.arrays import Floats
 from intact_models.question.question import with_effects
 from intact_models.vae.ensemble.members import Members, chunks
-from intact_models.vae.model.sparse_parts import TermPrior
+from intact_models.vae.ensemble.propensity import Assignment
 
 
 @dataclass(frozen=True)
@@ -19,21 +18,15 @@ class ThinData:
     A sparse model's own uncertainty does not grow where it has no data but needs no term either.
     """
 
-    propensity: TermPrior
-    """Its one latent, plus `intercept`, is the logit of being treated."""
-    intercept: float
+    assignment: Assignment
     neighbourhoods: float
     """The study's size, in units of the rows that halve the variance."""
     noise: float
     """The standard error of an arm's outcome where it has no patient at all."""
 
-    def logits(self, x: Floats) -> Floats:
-        logits: Floats = self.propensity.features(x).numpy()[0, 0] + self.intercept
-        return logits
-
     def errors(self, x: Floats) -> Floats:
         """Arms × rows."""
-        shares = expit(np.multiply.outer((-1.0, 1.0), self.logits(x)))
+        shares = self.assignment.chances(x)
         return np.asarray(self.noise / np.sqrt(1 + self.neighbourhoods * shares))
 
 
@@ -46,10 +39,16 @@ class Ensemble:
     thin_data: ThinData
     member_share: float
     draw_share: float
-    shifts: Floats = field(default_factory=lambda: np.zeros(2))
+    shifts: Floats = field(default_factory=lambda: np.zeros(1))
     """What is added to each arm, so that every row counts towards its mean."""
-    shift_variances: Floats = field(default_factory=lambda: np.zeros(3))
-    """What that adds to the variances of μ0, μ1 and the effect."""
+    shift_variances: Floats = field(default_factory=lambda: np.zeros(1))
+    """What that adds to the variances of the levels and the effects. One 0 may stand for all."""
+
+    def padded(self, x: Floats) -> Floats:
+        """With room for the arms' indicators, which the members fill in."""
+        if (arms := self.members.arms) == 2:
+            return x
+        return np.concatenate([x, np.zeros((arms - 1, x.shape[1]), np.float32)])
 
     def levels(self, x: Floats) -> Floats:
         """Rows × measures × arms for design columns, from the prior."""
@@ -75,15 +74,16 @@ class Ensemble:
         """Rows × quantities, from arms × rows of levels and of thin data's errors."""
         likelihood = self.members.network.likelihood
         centres, arms = self._linked(levels), len(levels)
-        variances = np.vstack([errors**2, ((errors * likelihood.slopes(levels)) ** 2).sum(0)])
+        thin = (errors * likelihood.slopes(levels)) ** 2
+        variances = np.concatenate([errors**2, thin[1:] + thin[0]])
         variances += self.spread(by_member, by_draw, centres) + self.shift_variances[:, None]
-        shifts = with_effects(self.shifts[:, None])
+        shifts = with_effects(self.shifts[:, None]) if len(self.shifts) > 1 else 0.0
         ends = Intervals.normal(centres + shifts, np.sqrt(variances)).ends
         ends[:arms] = likelihood.unlink(ends[:arms])
         return Intervals.around((with_effects(levels) + shifts).T, ends.swapaxes(0, 1))
 
     def spread(self, by_member: Floats, by_draw: Floats | None, centres: Floats) -> Floats:
-        """The variances of μ0, μ1 and the effect that the members and the draws account for."""
+        """The variances of the levels and effects that the members and the draws account for."""
         variances = self.member_share * self.members.variances(self._linked(by_member), centres)
         if self.draws and by_draw is not None:
             variances += self.draw_share * self.draws.variances(self._linked(by_draw), centres)

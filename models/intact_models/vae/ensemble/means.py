@@ -7,7 +7,6 @@ mean, and a rare harm belongs in it. So each arm is shifted by the mean of what 
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import expit
 
 from intact_models.arrays import Floats
 from intact_models.question.question import with_effects
@@ -43,10 +42,11 @@ def _residuals(data: TrainingData, ensemble: Ensemble) -> tuple[Floats, Floats]:
     weights = folds * members.weights.reshape(-1, folds, 1)
     fitted = np.empty((1 + folds, len(data.arm)))
     for rows, x in chunks(data.x):
-        by_member, treated = members.prior_outcomes(x), data.arm[rows]
-        control_mean, treated_mean = members.pool(by_member)
-        fitted[0, rows] = np.where(treated, treated_mean, control_mean)
-        factual = np.where(treated, by_member[:, 1], by_member[:, 0])
+        by_member = members.prior_outcomes(x)
+        fitted[0, rows], factual = (
+            data.own(members.pool(by_member), rows),
+            data.own(by_member, rows),
+        )
         fitted[1:, rows] = (weights * factual.reshape(len(weights), folds, -1)).sum(0)
     # A stray row could lie anywhere, so only what no covariates would explain is left over.
     ends = fitted.min(1, keepdims=True), fitted.max(1, keepdims=True)
@@ -57,11 +57,14 @@ def _residuals(data: TrainingData, ensemble: Ensemble) -> tuple[Floats, Floats]:
 
 def _inverse_chances(data: TrainingData, ensemble: Ensemble) -> Floats:
     """For each row, one over the chance of its own arm."""
-    if (e := data.propensity) is None:
-        share = np.average(data.arm, weights=data.weights)
-        e = expit(ensemble.thin_data.logits(data.x))
-        e = e.clip(TUNING.min_chance * share, 1 - TUNING.min_chance * (1 - share))
-    return 1 / np.where(data.arm, e, 1 - e)
+    study = data.study
+    if study.propensity is not None:
+        return 1 / data.own(study.question.arms.chances(study.propensity[data.order]).T)
+    least = TUNING.min_chance * np.bincount(data.treatment, data.weights) / data.weights.sum()
+    chances = data.own(ensemble.thin_data.assignment.chances(data.x))
+    return np.asarray(
+        1 / chances.clip(least[data.treatment], 1 - least.sum() + least[data.treatment])
+    )
 
 
 def _shares(data: TrainingData, residuals: Floats, weights: Floats, inverse: Floats) -> Floats:
@@ -70,9 +73,9 @@ def _shares(data: TrainingData, residuals: Floats, weights: Floats, inverse: Flo
     Inverse propensities make that mean doubly robust, and noisier. They count as far as extreme
     rows make up the residuals' variance, since the fit has not adjusted those for confounding.
     """
-    shares = np.zeros((2, len(residuals)))
-    for arm in 0, 1:
-        if not (rows := (data.arm == arm) & (weights > 0)).any():
+    shares = np.zeros((data.study.arms, len(residuals)))
+    for arm in range(len(shares)):
+        if not (rows := (data.treatment == arm) & (weights > 0)).any():
             continue
         plain, own = weights[rows], residuals[rows]
         low, middle, high = np.quantile(own, (0.16, 0.5, 0.84))
@@ -85,7 +88,7 @@ def _shares(data: TrainingData, residuals: Floats, weights: Floats, inverse: Flo
 
 
 def _variances_of_means(data: TrainingData, ensemble: Ensemble) -> Floats:
-    """What the intervals already allow for the means over patients of μ0, μ1 and the effect."""
+    """What the intervals already allow for the means over patients of the levels and effects."""
     assert ensemble.draws
     x = np.ascontiguousarray(data.x[:, :SPREAD_ROWS])
     by_member, by_draw = (

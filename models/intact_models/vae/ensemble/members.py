@@ -8,7 +8,8 @@ import numpy as np
 import torch
 
 from intact_models.arrays import Floats, Integers, kernel
-from intact_models.vae.model.network import Network, Rows
+from intact_models.vae.model.arms import by_arm, in_every_arm
+from intact_models.vae.model.network import Gaussian, Network, Rows
 from intact_models.vae.tuning import TUNING
 
 CHUNK = 256
@@ -40,6 +41,7 @@ class Members:
     weights: Floats
     centres: Floats
     scales: Floats
+    arms: int
 
     def rows(self, x: Floats, arm: Integers, outcome: Floats) -> Rows:
         standardised = (outcome - self.centres[:, None]) / self.scales[:, None]
@@ -50,13 +52,22 @@ class Members:
     @torch.inference_mode()
     def prior_outcomes(self, x: Floats) -> Floats:
         """Members × arms × rows, in the outcome's units."""
+        x = x if self.arms == 2 else in_every_arm(x, self.arms)
         return self._in_units(self.network.prior_outcomes(self.network.prior.features(x)))
 
     @one_torch_thread()
     @torch.inference_mode()
-    def posterior_outcomes(self, rows: Rows) -> Floats:
+    def posterior_outcomes(self, x: Floats, rows: Rows) -> Floats:
         """The same, with each row encoded with its own treatment and outcome."""
-        return self._in_units(self.network.expected_outcomes(self.network.posterior(rows)))
+        latent = self.network.posterior(rows)
+        if self.arms > 2:  # what the outcome told of the latent holds in every arm
+            told, deviation = (
+                part.tile(self.arms) for part in (latent.mean - rows.features, latent[1])
+            )
+            latent = Gaussian(
+                self.network.prior.features(in_every_arm(x, self.arms)) + told, deviation
+            )
+        return self._in_units(self.network.expected_outcomes(latent))
 
     def pool(self, outcomes: Floats) -> Floats:
         """The members' weighted mean, in which one that is far from the rest counts for little.
@@ -72,7 +83,9 @@ class Members:
         return variances.reshape(centres.shape)
 
     def _in_units(self, outcomes: torch.Tensor) -> Floats:
-        values: Floats = outcomes.numpy() * self.scales[:, None, None] + self.centres[:, None, None]
+        levels = outcomes.numpy() if self.arms == 2 else by_arm(outcomes.numpy(), self.arms)
+        values: Floats = np.ascontiguousarray(levels) * self.scales[:, None, None]
+        values += self.centres[:, None, None]
         return values
 
 
@@ -80,11 +93,11 @@ class Members:
 def _pooled_mean(outcomes: Floats, weights: Floats, width: float) -> Floats:
     """Student's t estimate of each row's centre, from members × arms × rows.
 
-    Both arms share a member's weight, so the effect is pooled in the same way.
+    The arms share a member's weight, so the effects are pooled in the same way.
     """
-    members, _, rows = outcomes.shape
-    pooled, shares = np.empty((2, rows)), np.empty((members, rows))
-    mu0, mu1, totals, spreads = pooled[0], pooled[1], np.empty(rows), np.empty(rows)
+    members, arms, rows = outcomes.shape
+    pooled, shares = np.empty((arms, rows)), np.empty((members, rows))
+    totals, spreads, squares = np.empty(rows), np.empty(rows), np.empty(rows)
     for m in range(members):
         shares[m] = weights[m]
     for _ in range(POOLING_ITERATIONS):
@@ -92,15 +105,18 @@ def _pooled_mean(outcomes: Floats, weights: Floats, width: float) -> Floats:
         for m in range(members):
             for i in range(rows):
                 totals[i] += shares[m, i]
-                mu0[i] += shares[m, i] * outcomes[m, 0, i]
-                mu1[i] += shares[m, i] * outcomes[m, 1, i]
-        for i in range(rows):
-            mu0[i], mu1[i] = mu0[i] / totals[i], mu1[i] / totals[i]
+            for arm in range(arms):
+                for i in range(rows):
+                    pooled[arm, i] += shares[m, i] * outcomes[m, arm, i]
+        pooled /= totals
         for m in range(members):
+            squares[:] = 0
+            for arm in range(arms):
+                for i in range(rows):
+                    squares[i] += (outcomes[m, arm, i] - pooled[arm, i]) ** 2
             for i in range(rows):
-                square = (outcomes[m, 0, i] - mu0[i]) ** 2 + (outcomes[m, 1, i] - mu1[i]) ** 2
-                spreads[i] += width * shares[m, i] * square
-                shares[m, i] = square * totals[i]
+                spreads[i] += width * shares[m, i] * squares[i]
+                shares[m, i] = squares[i] * totals[i]
         for m in range(members):
             for i in range(rows):
                 shares[m, i] = weights[m] * spreads[i] / (spreads[i] + shares[m, i])

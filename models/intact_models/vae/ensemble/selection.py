@@ -17,7 +17,7 @@ EVIDENCE_ROWS, EVIDENCE_NODES = 4000, 64
 
 def out_of_fold(data: TrainingData, members: Members) -> Floats:
     """Arms × rows from one member for each fold, in order."""
-    outcomes = np.empty((2, len(data.arm)))
+    outcomes = np.empty((data.study.arms, len(data.arm)))
     for rows, x in chunks(data.x):
         by_member = members.prior_outcomes(x)
         outcomes[:, rows] = np.take_along_axis(by_member, data.folds[None, None, rows], 0)[0]
@@ -29,7 +29,7 @@ def blend(data: TrainingData, by_structure: Floats, variances: Floats) -> tuple[
 
     `variances` is folds × rows: the noise, as learned without each fold.
     """
-    errors = np.where(data.arm, by_structure[:, 1], by_structure[:, 0]) - data.outcome
+    errors = data.own(by_structure) - data.outcome
     errors /= np.sqrt(np.take_along_axis(variances, data.folds[None], 0))
     if not np.isfinite(errors).all():
         raise FitError("The out-of-fold predictions are not finite numbers.")

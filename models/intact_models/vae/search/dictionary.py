@@ -39,10 +39,15 @@ class Dictionary(NamedTuple):
     """Bins by a column's factors: the factor's value at the bin's mean."""
     tabled: Floats
     """An index's factors by GRID."""
+    familiar: Floats
+    """For each column, the terms that the prior counts it in before any is found."""
 
 
-def build_dictionary(x: Floats, indices: int) -> Dictionary:
-    """The dictionary for design columns `x`, whose rows are in random order."""
+def build_dictionary(x: Floats, indices: int, added: int = 0) -> Dictionary:
+    """The dictionary for design columns `x`, whose rows are in random order.
+
+    The last `added` columns are no covariates, and are likelier to matter.
+    """
     columns, rows = x.shape
     bin_count = int(np.clip(min(rows / 16, 12_000 / columns), *TUNING.bins))
     knots = [_knots(column[:KNOT_ROWS], bin_count) for column in x]
@@ -90,6 +95,7 @@ def build_dictionary(x: Floats, indices: int) -> Dictionary:
         row_starts,
         binned,
         tabled,
+        TUNING.familiar * (np.arange(columns) >= columns - added),
     )
 
 

@@ -229,7 +229,7 @@ class Search:
         """The keys, levels and coefficients of the terms in use and of new candidates."""
         held = self.solution.keys
         traits = sparsity.describe(self.dictionary, self.rates, held)
-        usage = sparsity.count_usage(traits, self.levels, len(self.rates), len(self.x))
+        usage = sparsity.count_usage(traits, self.levels, len(self.rates), self.dictionary.familiar)
         keys = self.proposer.propose(held, usage, self.x, *whiten(fit, working))
         keys = np.union1d(held, keys[: max(TUNING.max_terms - len(held), 20)])
         places = keys.searchsorted(held)

@@ -6,7 +6,6 @@ import numpy as np
 import torch
 
 from intact_models.arrays import Floats, Mask
-from intact_models.vae.ensemble.assembly import assemble_members
 from intact_models.vae.ensemble.members import Members, chunks
 from intact_models.vae.model.network import Network, Rows
 from intact_models.vae.model.sparse_parts import CurveDecoder, TermPrior
@@ -20,7 +19,7 @@ def learn_noise(
     data: TrainingData, fitted: list[FittedMember], shares: Floats | None, beta: float, seed: int
 ) -> tuple[Members, list[float]]:
     """The trained members and their losses. They start with some of the noise in the indices."""
-    members = assemble_members(data, fitted, shares, exact=False)
+    members = data.assemble(fitted, shares, exact=False)
     network, prior, decoder = members.network, members.network.prior, members.network.decoder
     assert isinstance(prior, TermPrior)
     assert isinstance(decoder, CurveDecoder)

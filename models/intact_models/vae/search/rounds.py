@@ -18,7 +18,7 @@ def search(
 ) -> tuple[list[FittedMember], Floats]:
     """The results, by structure and then by fold, and the `Noise.variances` of their rows."""
     kinds, plan = structures(options.latents), plan_rounds(len(data.arm))
-    dictionary = build_dictionary(data.x, max(kind.indices for kind in kinds))
+    dictionary = build_dictionary(data.x, max(kind.indices for kind in kinds), data.added)
     views = [_observed(data, fold) for fold in range(data.fold_count)]
 
     def start(number: int, kind: Structure) -> list[Search]:

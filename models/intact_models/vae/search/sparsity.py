@@ -70,16 +70,24 @@ def describe(dictionary: Dictionary, rates: Floats, keys: Integers) -> Traits:
     return Traits(channels, family, columns, shapes, mass, share)
 
 
-def count_usage(traits: Traits, levels: Integers, channels: int, columns: int) -> Usage:
-    return _count(traits, levels, channels, columns, np.array(TUNING.shape_counts), TUNING.sparsity)
+def count_usage(traits: Traits, levels: Integers, channels: int, familiar: Floats) -> Usage:
+    return _count(
+        traits, levels, channels, familiar, np.array(TUNING.shape_counts), TUNING.sparsity
+    )
 
 
 @kernel
 def _count(
-    traits: Traits, levels: Integers, channels: int, columns: int, shapes: Floats, prior: Sparsity
+    traits: Traits,
+    levels: Integers,
+    channels: int,
+    familiar: Floats,
+    shapes: Floats,
+    prior: Sparsity,
 ) -> Usage:
     classes, by_level = np.zeros((channels, FAMILIES)), np.zeros((channels, FAMILIES, LEVELS))
-    by_column, totals = np.full(columns, prior.columns / columns), [prior.columns, shapes.sum()]
+    by_column = familiar + prior.columns / len(familiar)
+    totals = [prior.columns + familiar.sum(), shapes.sum()]
     usage = Usage(classes, by_column, shapes, np.array(totals), by_level, prior)
     for i in range(len(levels)):
         tally(usage, traits, i, levels[i], 1)

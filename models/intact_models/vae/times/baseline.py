@@ -44,9 +44,9 @@ class Clock:
         ended = (status == ending) & (after < before)
         low = np.where(ended | (TURNS[status] < TURNS[ending]), before, after)
         survival = np.column_stack([low, after * ended])
-        inner = np.quantile(
-            after[ended & (weights > 0)], 1 - np.arange(1, SEGMENTS) / SEGMENTS, method="nearest"
-        )
+        seen = after[ended & (weights > 0)]
+        shares = 1 - np.arange(1, SEGMENTS) / SEGMENTS
+        inner = np.quantile(seen if len(seen) else 0.5, shares, method="nearest")
         knots = [[-np.inf, *threshold(link, inner), np.inf] for link in LINKS]
         return cls(curve, np.array([threshold(link, survival) for link in LINKS]), np.array(knots))
 

@@ -8,6 +8,7 @@ import numpy as np
 from intact_models.arrays import Floats, Integers, kernel
 from intact_models.storage.checkpoint import require_array
 from intact_models.survival.timeline import Timeline
+from intact_models.vae.model.arms import sides
 from intact_models.vae.times.baseline import Baseline
 from intact_models.vae.times.links import LINKS, SURVIVAL, lasting, pace_of
 
@@ -22,20 +23,21 @@ class TimeDecoder(NamedTuple):
     anchors: Floats
 
     @classmethod
-    def of(cls, baselines: Sequence[Sequence[Baseline]], times: Floats) -> Self:
+    def of(cls, baselines: Sequence[Sequence[Baseline]], times: Floats, arms: int) -> Self:
         """`baselines` is causes × members."""
         links = [[baseline.link for baseline in cause] for cause in baselines]
         thresholds = [[b.thresholds(b.clock.curve.at(times)) for b in cause] for cause in baselines]
         anchors = np.array([[baseline.anchors for baseline in cause] for cause in baselines])
-        return cls(np.array(links), np.array(thresholds) - anchors[..., None], anchors)
+        relative = np.array(thresholds) - anchors[..., None]
+        return cls(np.array(links), *(part.take(sides(arms), 2) for part in (relative, anchors)))
 
     def checked(self, networks: int, timeline: Timeline) -> Self:
         """Refuse a stored one that would be read out of bounds."""
-        causes = len(timeline.curves)
+        causes, arms, times = timeline.curves.shape
         shape = causes, networks // causes
         require_array(self.links, "int64", shape, 0, len(LINKS))
-        require_array(self.thresholds, "float64", (*shape, 2, len(timeline.times)))
-        require_array(self.anchors, "float64", (*shape, 2))
+        require_array(self.thresholds, "float64", (*shape, arms, times))
+        require_array(self.anchors, "float64", (*shape, arms))
         return self
 
     def decode(self, latents: Floats, timeline: Timeline, weights: Floats) -> tuple[Floats, Floats]:

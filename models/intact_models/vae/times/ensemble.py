@@ -47,14 +47,14 @@ class TimeEnsemble(Ensemble):
         by_member, curves = self.member_decoder.decode(f, timeline, self.weights)
         by_draw, _ = self.draw_decoder.decode(drawn, timeline, NO_CURVES)
         # Every measure lies from 0 to 1, so each can be treated as more rows of one risk.
-        measures = by_member.shape[2]
-        by_member, by_draw = (part.reshape(len(part), 2, -1) for part in (by_member, by_draw))
-        levels = (self.weights @ by_member.reshape(len(by_member), -1)).reshape(2, -1)
+        _, arms, measures, _ = by_member.shape
+        by_member, by_draw = (part.reshape(len(part), arms, -1) for part in (by_member, by_draw))
+        levels = (self.weights @ by_member.reshape(len(by_member), -1)).reshape(arms, -1)
         errors = np.tile(self.thin_data.errors(x), measures)
         table = self._intervals(levels, by_member, by_draw, errors).table
-        table = table.reshape(measures, rows, 3, 3).swapaxes(0, 1).copy()
+        table = table.reshape(measures, rows, -1, 3).swapaxes(0, 1).copy()
         table[:, 1] *= timeline.times[-1]
-        return Estimates(table, shapes=curves.astype(np.float16))
+        return Estimates(table, shapes=curves.reshape(rows, -1).astype(np.float16))
 
 
 def pooled_levels(

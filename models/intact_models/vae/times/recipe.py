@@ -18,7 +18,7 @@ from intact_models.survival.timeline import Timeline
 from intact_models.threads import in_threads
 from intact_models.vae.ensemble.assembly import assemble
 from intact_models.vae.ensemble.members import Members, chunks
-from intact_models.vae.ensemble.propensity import fit_thin_data
+from intact_models.vae.model.arms import in_every_arm, sides
 from intact_models.vae.model.network import Rows
 from intact_models.vae.options import VAEOptions
 from intact_models.vae.search.dictionary import build_dictionary
@@ -52,8 +52,6 @@ _Cause = list[list[_Tried]]
 
 
 def fit_times(data: TrainingData, options: VAEOptions, seed: int, progress: Progress) -> Fitted:
-    if options.preset == "paper":
-        raise FitError("The paper's recipe has no decoder for times. Use the default preset.")
     timeline, kinds = Timeline.of(data.study), time_structures(options.latents)
     causes = _search(data, options, seed, progress)
     log_chances = [_log_chances(data, cause) for cause in causes]
@@ -72,7 +70,7 @@ def fit_times(data: TrainingData, options: VAEOptions, seed: int, progress: Prog
     ensemble = TimeEnsemble(
         members,
         _members(data, [draw.member for draw in draws], np.array(1 / TUNING.draws), exact=True),
-        fit_thin_data(data, fitted[0].dictionary, TUNING.time_noise, seed),
+        data.thin_data(TUNING.time_noise),
         member_share=TUNING.time_shares[0] * (folds - 1),
         draw_share=TUNING.time_shares[1],
         timeline=timeline,
@@ -82,7 +80,7 @@ def fit_times(data: TrainingData, options: VAEOptions, seed: int, progress: Prog
     )
     posteriors = np.concatenate(
         [
-            ensemble.pooled(x, members.posterior_outcomes(_rows(data, members, hazards, part)))
+            ensemble.pooled(x, members.posterior_outcomes(x, _rows(data, members, hazards, part)))
             for part, x in chunks(data.x)
         ]
     )
@@ -99,7 +97,7 @@ def _search(data: TrainingData, options: VAEOptions, seed: int, progress: Progre
     times = data.outcome, study.status[data.order], data.weights
     reaches = horizon, TUNING.late_reach * horizon
     clocks = [[Clock.of(*times, cause, end) for end in reaches] for cause in CAUSES[: study.causes]]
-    dictionary = build_dictionary(data.x, max(1, *(kind.indices for kind in kinds)))
+    dictionary = build_dictionary(data.x, max(1, *(kind.indices for kind in kinds)), data.added)
     plan = plan_rounds(len(data.arm))
 
     def try_one(place: tuple[int, ...]) -> _Tried:
@@ -110,8 +108,9 @@ def _search(data: TrainingData, options: VAEOptions, seed: int, progress: Progre
         rng = np.random.default_rng([seed, 2, *place])
         hazard = search_hazard(kind, cohort, clocks[cause][kind.looks_on], plan, rng)
         x, arm = data.x.compress(held_out, 1), data.arm[held_out]
-        latents = np.stack([hazard.latents(x, 0 * arm + t) for t in (0, 1)], 1)
-        f, log_pace = np.where(arm, latents[:, 1], latents[:, 0])
+        everywhere = in_every_arm(x, study.arms), sides(study.arms).repeat(len(arm))
+        latents = hazard.latents(*everywhere).reshape(2, study.arms, -1)
+        f, log_pace = latents[:, data.treatment[held_out], np.arange(len(arm))]
         # All are judged by what happens up to the horizon.
         intervals = hazard.refit.baseline.at(clocks[cause][0].ends[:, held_out], arm, log_pace)
         return _Tried(hazard, latents, interval_terms(intervals, f)[0])
@@ -155,8 +154,8 @@ def _held_out(
     data: TrainingData, causes: list[_Cause], log_chances: list[Floats], timeline: Timeline
 ) -> tuple[Floats, Floats]:
     """`Fitted.by_structure` and `Fitted.out_of_fold`."""
-    count, rows = len(causes[0]), len(data.arm)
-    by_structure, blended = np.empty((count, 2, rows)), np.empty((1 + len(causes), 2, rows))
+    count, shape = len(causes[0]), (data.study.arms, len(data.arm))
+    by_structure, blended = np.empty((count, *shape)), np.empty((1 + len(causes), *shape))
 
     def levels(fold: int, weights: Floats) -> Floats:
         pairs, shares = _couple(weights)
@@ -178,12 +177,12 @@ def _members(
 ) -> Members:
     """`fitted` is cause after cause, and each cause's members have these shares."""
     network, ones = assemble(fitted, data.likelihood, exact), np.ones(len(fitted))
-    return Members(network, np.resize(shares, len(fitted)), 0 * ones, ones)
+    return Members(network, np.resize(shares, len(fitted)), 0 * ones, ones, data.study.arms)
 
 
 def _decoder(hazards: list[list[FittedHazard]], timeline: Timeline) -> TimeDecoder:
     baselines = [[hazard.refit.baseline for hazard in cause] for cause in hazards]
-    return TimeDecoder.of(baselines, timeline.times)
+    return TimeDecoder.of(baselines, timeline.times, timeline.curves.shape[1])
 
 
 def _rows(data: TrainingData, members: Members, hazards: list[FittedHazard], part: slice) -> Rows:
