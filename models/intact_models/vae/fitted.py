@@ -20,6 +20,7 @@ from intact_models.vae.arrays import (
 from intact_models.vae.ensemble.ensemble import Ensemble
 from intact_models.vae.ensemble.members import one_torch_thread
 from intact_models.vae.ensemble.propensity import Assignment
+from intact_models.vae.model.arms import count_columns
 from intact_models.vae.model.design import Design
 from intact_models.vae.model.lending import Loan
 from intact_models.vae.options import VAEOptions
@@ -84,7 +85,7 @@ class VAEModel(Model):
         model, order = cls(options, question, design, assignment), arrays["order"].tolist()
         require(sorted(order) == list(range(len(question.outcomes))))
         for done, place in enumerate(order):
-            columns = len(design) + 2 * done + (arms - 1) * (arms > 2)
+            columns = len(design) + 2 * done + count_columns(arms)
             own, outcome = within(f"outcome{place}", arrays), question.outcomes[place]
             stored = StoredEnsemble(own, options, outcome, columns, arms)
             model.ensembles[place] = stored.load(assignment)

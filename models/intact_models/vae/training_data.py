@@ -14,7 +14,7 @@ from intact_models.vae.ensemble.ensemble import Ensemble, ThinData
 from intact_models.vae.ensemble.members import Members
 from intact_models.vae.ensemble.propensity import Assignment
 from intact_models.vae.likelihoods import LIKELIHOODS, Likelihood
-from intact_models.vae.model.arms import indicators
+from intact_models.vae.model.arms import arm_columns
 from intact_models.vae.model.design import Design
 from intact_models.vae.model.network import Network, Rows
 from intact_models.vae.search.member import FittedMember
@@ -27,7 +27,7 @@ class TrainingData:
 
     study: Study
     x: Floats
-    """The design's columns, then those that earlier outcomes lend, then the arms' indicators."""
+    """The design's columns, then those that earlier outcomes lend, then the arms'."""
     added: int
     """How many columns are not the design's."""
     treatment: Integers
@@ -59,7 +59,7 @@ class TrainingData:
         order = np.random.default_rng([seed, 1]).permutation(study.rows)
         treatment, x = study.treatment[order], x.take(rows[order], 1)
         if study.arms > 2:
-            x = np.vstack([x, indicators(treatment, study.arms)])
+            x = np.vstack([x, arm_columns(treatment, study.arms)])
         return cls(
             study,
             x,

@@ -9,6 +9,7 @@ from intact_models.arrays import Floats
 from intact_models.question.question import with_effects
 from intact_models.vae.ensemble.members import Members, chunks
 from intact_models.vae.ensemble.propensity import Assignment
+from intact_models.vae.model.arms import count_columns
 
 
 @dataclass(frozen=True)
@@ -45,10 +46,10 @@ class Ensemble:
     """What that adds to the variances of the levels and the effects. One 0 may stand for all."""
 
     def padded(self, x: Floats) -> Floats:
-        """With room for the arms' indicators, which the members fill in."""
+        """With room for the arms' columns, which the members fill in."""
         if (arms := self.members.arms) == 2:
             return x
-        return np.concatenate([x, np.zeros((arms - 1, x.shape[1]), np.float32)])
+        return np.concatenate([x, np.zeros((count_columns(arms), x.shape[1]), np.float32)])
 
     def levels(self, x: Floats) -> Floats:
         """Rows × measures × arms for design columns, from the prior."""

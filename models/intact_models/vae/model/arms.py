@@ -1,8 +1,8 @@
 """Several arms in a network that has two sides, the controls and the treated.
 
-Each arm but the control has an indicator among the last design columns. A term without one is
-shared by all those arms. So an arm departs from the others only by the terms that its data asks
-for, and a study of two arms has no indicator at all.
+The last design columns are the arm's place in their order, which suits doses, and an indicator for
+each arm but the control. A term without one of them is shared by all the treated. So an arm departs
+from the others only by the terms that its data asks for. A study of two arms has no such column.
 """
 
 import numpy as np
@@ -10,9 +10,14 @@ import numpy as np
 from intact_models.arrays import Floats, Integers
 
 
-def indicators(arm: Integers, arms: int) -> Floats:
-    """Columns × rows."""
-    return np.asarray(np.arange(1, arms if arms > 2 else 1)[:, None] == arm, np.float32)
+def arm_columns(arm: Integers, arms: int) -> Floats:
+    """Columns × rows, as many as there are arms if those are over two."""
+    marks = np.vstack([arm / (arms - 1), np.arange(1, arms)[:, None] == arm])
+    return marks[: count_columns(arms)].astype(np.float32)
+
+
+def count_columns(arms: int) -> int:
+    return arms if arms > 2 else 0
 
 
 def sides(arms: int) -> Integers:
@@ -22,7 +27,7 @@ def sides(arms: int) -> Integers:
 def in_every_arm(x: Floats, arms: int) -> Floats:
     """The design columns of all rows as if in the first arm, then in the second, and so on."""
     copies = np.concatenate([x] * arms, 1)
-    marks = indicators(np.arange(arms).repeat(x.shape[1]), arms)
+    marks = arm_columns(np.arange(arms).repeat(x.shape[1]), arms)
     copies[len(x) - len(marks) :] = marks
     return copies
 
