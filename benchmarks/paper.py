@@ -10,6 +10,7 @@ import torch
 from benchmarks import simulations
 from benchmarks.cases import Case, load_cases
 from intact_models import IntactVAE, Study
+from intact_models.vae.ensemble.propensity import Assignment
 from intact_models.vae.model.design import Design
 from intact_models.vae.options import VAEOptions
 from intact_models.vae.paper_preset import train_members
@@ -33,7 +34,9 @@ class PaperModel:
     def __init__(self, case: Case, beta: float, **options) -> None:
         study = Study.build(*case.training)
         design = Design.build(study)
-        data = TrainingData.build(study, design, folds=5, seed=0)
+        x = design.columns(study.covariates)
+        assignment = Assignment.fit(study, x, design, seed=0)
+        data = TrainingData.build(study, x, design, study.folds(5, 0), assignment, seed=0)
         settings = VAEOptions(preset="paper", **options)
         self.members, _ = train_members(
             data, np.zeros(1, int), data.weights[None], settings, beta, 0
@@ -44,7 +47,7 @@ class PaperModel:
 
     def cate(self) -> np.ndarray:
         """From the posterior for training rows, and from the prior for the others."""
-        seen = self.members.posterior_outcomes(self.x, *self.factual)[0]
+        seen = self.members.posterior_outcomes(self.x, self.members.rows(self.x, *self.factual))[0]
         mu0, mu1 = np.where(self.held_out, self.members.prior_outcomes(self.x)[0], seen)
         return mu1 - mu0
 

@@ -9,7 +9,7 @@ import numpy as np
 from intact_models.answers.model import HeldOut
 from intact_models.arrays import Floats, Integers, Progress, stage
 from intact_models.data.accepted import accepted_study
-from intact_models.data.outcome_data import as_outcomes
+from intact_models.data.outcome_data import ARGUMENTS, as_outcomes
 from intact_models.data.study import Study
 from intact_models.errors import DataError, FitError
 from intact_models.estimator import Estimator
@@ -24,9 +24,6 @@ SUBSAMPLE_ROWS = 50_000
 """A second opinion is fitted to about this many rows, or more to keep the next two."""
 SUBSAMPLE_RAREST, SUBSAMPLE_CLUSTERS = 2000, 200
 """Rows of the smaller arm and of the rarer outcome; clusters."""
-OF_OUTCOME = {name: name for name in ("event", "competing", "horizon")}
-OF_OUTCOME |= {"outcome_type": "type", "declared_outcome": "declared"}
-"""The arguments of `Study.build` that describe its one outcome, as fields of `OutcomeData`."""
 
 
 def fit_with_report(
@@ -69,7 +66,7 @@ def evaluate(
     The arguments are those of `Study.build`. Outcomes come in the model's order, and have its
     horizons.
     """
-    trained, own = estimator.question_, {f: design.pop(a, None) for a, f in OF_OUTCOME.items()}
+    trained, own = estimator.question_, {name: design.pop(name, None) for name in ARGUMENTS}
     outcomes = as_outcomes(outcome, **own)
     if len(outcomes) == len(trained.outcomes):
         outcomes = [

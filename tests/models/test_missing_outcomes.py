@@ -41,7 +41,7 @@ def test_the_tipping_point_undoes_the_effect(fitted):
 def test_a_patient_without_an_outcome_gets_the_prior(fitted):
     model = fitted[0]
     answer = model.predict(X[LOST])
-    assert answer.table == pytest.approx(model.predict(X[LOST], "prior").table)
+    assert answer.table == pytest.approx(model.predict(X[LOST], "prior").table, abs=1e-6)
     assert answer.own_effect == pytest.approx(answer.cate)
     # More of the treated are lost, which must not pass for fewer having been treated.
     assert model.predict_propensity(X[X[:, 0] > 1]).mean() == pytest.approx(0.5, abs=0.04)

@@ -7,15 +7,25 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from intact_models.arrays import Floats, Integers, Mask
-from intact_models.data.checks import as_outcome, attempt, check_length, check_outcome
+from intact_models.data.assignment import check_arms
+from intact_models.data.checks import (
+    as_outcome,
+    attempt,
+    check_length,
+    check_outcome,
+    outcome_warnings,
+)
 from intact_models.data.declarations import Declared
 from intact_models.data.frames import as_column
 from intact_models.data.times import as_times, time_to_event
 from intact_models.errors import DataError
 from intact_models.question.outcomes import Outcome, TimeToEvent, outcome_of
-from intact_models.question.question import MAX_OUTCOMES
+from intact_models.question.question import MAX_OUTCOMES, Arms
 
 Declaring = Declared | Mapping[str, Any]
+ARGUMENTS = {name: name for name in ("event", "competing", "horizon")}
+ARGUMENTS |= {"outcome_name": "name", "outcome_type": "type", "declared_outcome": "declared"}
+"""Those of `Study.build` that describe its one outcome, as fields of `OutcomeData`."""
 
 
 class Ends(NamedTuple):
@@ -71,14 +81,13 @@ class OutcomeData:
         return kind, Ends(y, status)
 
 
-def as_outcomes(outcome: Any, **fields: Any) -> list[OutcomeData]:
-    """A list of them as it is, or else the one that these values and fields make."""
-    if not isinstance(outcome, list | tuple) or not any(
-        isinstance(o, OutcomeData) for o in outcome[:1]
-    ):
+def as_outcomes(outcome: Any, **arguments: Any) -> list[OutcomeData]:
+    """A list of them as it is, or else the one that these values and `ARGUMENTS` make."""
+    fields = {ARGUMENTS[name]: value for name, value in arguments.items() if value is not None}
+    if not (isinstance(outcome, list | tuple) and outcome and isinstance(outcome[0], OutcomeData)):
         return [OutcomeData(outcome, **fields)]
     names = {getattr(one, "name", None) for one in outcome}
-    if any(value is not None for field, value in fields.items() if field != "name"):
+    if fields.keys() - {"name"}:
         message = "With several outcomes, each one's own OutcomeData describes it."
     elif len(outcome) > MAX_OUTCOMES:
         message = f"A study may have up to {MAX_OUTCOMES} outcomes, and this has {len(outcome)}."
@@ -87,6 +96,34 @@ def as_outcomes(outcome: Any, **fields: Any) -> list[OutcomeData]:
     else:
         return list(outcome)
     raise DataError("invalid_outcomes", "outcomes", message)
+
+
+def read_outcomes(
+    outcomes: list[OutcomeData],
+    rows: int,
+    treatment: Floats | None,
+    arms: Arms,
+    grouping: tuple[Integers | None, str],
+    faults: list[DataError],
+) -> tuple[list[Outcome], list[Ends], list[str]]:
+    """Those that could be read, and warnings. Among several, each message names its outcome."""
+    kinds, read, warnings = list[Outcome](), list[Ends](), list[str]()
+    everyone = np.ones(rows, bool)
+    if treatment is not None:
+        faults += (too_small := list(check_arms(treatment, arms, everyone, *grouping)))
+    for given in outcomes:
+        own, prefix = list[DataError](), f"'{given.name}': " * (len(outcomes) > 1)
+        kind, ends = given.read(rows, treatment, own)
+        kinds += [kind] if kind else []
+        if ends:
+            read.append(ends)
+            observed = ~np.isnan(ends.outcome)
+            if treatment is not None and not too_small and not observed.all():
+                own += check_arms(treatment, arms, observed, *grouping)
+            if ends.status is None:
+                warnings += [prefix + text for text in outcome_warnings(ends.outcome[observed])]
+        faults += [DataError(fault.code, fault.field, prefix + fault.message) for fault in own]
+    return kinds, read, warnings
 
 
 def rows_of(field: str, given: Any, kept: Mask) -> Any:

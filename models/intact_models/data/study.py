@@ -3,13 +3,13 @@
 import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
-from intact_models.arrays import Array, Floats, Integers
-from intact_models.data.assignment import as_propensity, as_treatment, check_arms, check_propensity
+from intact_models.arrays import Floats, Integers
+from intact_models.data.assignment import as_propensity, as_treatment, check_propensity
 from intact_models.data.checks import (
     StudyError,
     as_numbers,
@@ -17,19 +17,15 @@ from intact_models.data.checks import (
     check_length,
     check_nesting,
     check_weights,
-    outcome_warnings,
 )
-from intact_models.data.declarations import NOTHING_DECLARED, Declared
-from intact_models.data.extremes import count_outside
+from intact_models.data.covariates import declarations, encode_covariates
 from intact_models.data.fingerprint import fingerprint_rows
 from intact_models.data.frames import as_column, as_columns, check_indexes, is_missing
-from intact_models.data.outcome_data import Declaring, Ends, OutcomeData, as_outcomes
+from intact_models.data.outcome_data import Declaring, Ends, as_outcomes, read_outcomes
 from intact_models.data.repeats import check_repeats
-from intact_models.data.schema import Covariate, Encoded, Schema
-from intact_models.data.small_counts import discreet
+from intact_models.data.schema import Encoded, Schema
 from intact_models.data.spelling import as_label
 from intact_models.errors import DataError
-from intact_models.question.outcomes import Outcome
 from intact_models.question.question import Arms, Question, of_pair
 
 
@@ -106,12 +102,12 @@ class Study:
         per_row = {"ids": ids, "clusters": clusters, "weights": weights, "propensity": propensity}
         outcomes = as_outcomes(
             outcome,
-            name=outcome_name,
-            type=outcome_type,
+            outcome_name=outcome_name,
+            outcome_type=outcome_type,
             event=event,
             competing=competing,
             horizon=horizon,
-            declared=declared_outcome,
+            declared_outcome=declared_outcome,
         )
         for given in outcomes:
             check_indexes(X, treatment=treatment, **given.columns, **per_row)
@@ -120,7 +116,7 @@ class Study:
             raise DataError("no_covariates", "covariates", "A study needs at least one covariate.")
         if not (rows := len(next(iter(columns.values())))):
             raise DataError("no_rows", "covariates", "The study has no rows.")
-        of_covariates = _declarations(columns, declared or {}, bounds or {})
+        of_covariates = declarations(columns, declared or {}, bounds or {})
         faults, named = list[DataError](), Arms(tuple(arm_labels))
         arms = attempt(faults, as_treatment, treatment, rows, named)
         w = attempt(faults, as_numbers, "weights", 1.0 if weights is None else weights, rows)
@@ -133,13 +129,13 @@ class Study:
             sites = attempt(faults, _labels, "clusters", clusters, rows)
         groups = _number_groups(sites or labels)
         grouping = groups, "clusters" if sites else "ids"
-        kinds, ends, cautions = _read_outcomes(outcomes, rows, arms, named, grouping, faults)
+        kinds, ends, cautions = read_outcomes(outcomes, rows, arms, named, grouping, faults)
         if labels and sites:
             faults += check_nesting(labels, sites)
         faults += check_weights(w)
         if e is not None and arms is not None and w is not None:
             faults += check_propensity(e, arms, named, w, groups)
-        encoded = attempt(faults, _encode_covariates, columns, of_covariates, X)
+        encoded = attempt(faults, encode_covariates, columns, of_covariates, X)
         if encoded is None or arms is None or len(ends) < len(outcomes):
             raise StudyError(faults)
         schema, covariates, warnings = encoded
@@ -280,91 +276,6 @@ class Study:
         starts = self.pattern_starts
         weights = self.weights.reshape(-1, *[1] * (values.ndim - 1))
         return np.add.reduceat(values * weights, starts) / np.add.reduceat(weights, starts)
-
-
-def _read_outcomes(
-    outcomes: list[OutcomeData],
-    rows: int,
-    treatment: Floats | None,
-    arms: Arms,
-    grouping: tuple[Integers | None, str],
-    faults: list[DataError],
-) -> tuple[list[Outcome], list[Ends], list[str]]:
-    """Those that could be read, and warnings. Among several, each message names its outcome."""
-    kinds, read, warnings = list[Outcome](), list[Ends](), list[str]()
-    everyone = np.ones(rows, bool)
-    if treatment is not None:
-        faults += (too_small := list(check_arms(treatment, arms, everyone, *grouping)))
-    for given in outcomes:
-        own, prefix = list[DataError](), f"'{given.name}': " * (len(outcomes) > 1)
-        kind, ends = given.read(rows, treatment, own)
-        kinds += [kind] if kind else []
-        if ends:
-            read.append(ends)
-            observed = ~np.isnan(ends.outcome)
-            if treatment is not None and not too_small and not observed.all():
-                own += check_arms(treatment, arms, observed, *grouping)
-            if ends.status is None:
-                warnings += [prefix + text for text in outcome_warnings(ends.outcome[observed])]
-        faults += [DataError(fault.code, fault.field, prefix + fault.message) for fault in own]
-    return kinds, read, warnings
-
-
-def _declarations(
-    columns: Mapping[str, Array],
-    declared: Mapping[str, Declaring],
-    bounds: Mapping[str, tuple[float, float]],
-) -> dict[str, Declared]:
-    if unknown := sorted(declared.keys() - columns.keys(), key=str):
-        message = f"'{unknown[0]}' is declared, but there is no such covariate."
-        raise DataError("unknown_column", "declared", message)
-    read = {name: Declared.read(name, given) for name, given in declared.items()}
-    return read | {
-        name: read.get(name, NOTHING_DECLARED).model_copy(update={"bounds": tuple(ends)})
-        for name, ends in bounds.items()
-        if ends is not None
-    }
-
-
-def _encode_covariates(
-    columns: dict[str, Array], declared: Mapping[str, Declared], X: Any
-) -> tuple[Schema, Floats, list[str]]:
-    """Infer the schema, less the columns that say nothing new."""
-    faults, inferred = list[DataError](), list[Covariate]()
-    known = {c.name: c for c in X.schema.covariates} if isinstance(X, Encoded) else {}
-    for name in sorted(columns):
-        infer = known[name].narrowed if known else partial(Covariate.infer, name)
-        if covariate := attempt(faults, infer, columns[name], declared.get(name, NOTHING_DECLARED)):
-            inferred.append(covariate)
-    if faults:
-        raise StudyError(faults)
-    if known:
-        values = np.column_stack([c.recoded(columns[c.name], known[c.name]) for c in inferred])
-    else:
-        schema = Schema(covariates=tuple(inferred))
-        values = Encoded(schema, *schema.parse_columns(columns)).checked().values
-    warnings, kept = [], dict[int, int]()
-    for j, covariate in enumerate(inferred):
-        column = np.ascontiguousarray(values[:, j])
-        missing = np.isnan(column)
-        if missing.all():
-            warnings.append(f"'{covariate.name}' is empty and was left out.")
-        elif (column == column[0]).all():
-            warnings.append(f"'{covariate.name}' is constant and was left out.")
-        elif (first := kept.setdefault(int(fingerprint_rows(column[None])[0]), j)) != j:
-            twin = inferred[first].name
-            warnings.append(f"'{covariate.name}' repeats '{twin}' and was left out.")
-        elif strays := count_outside(column, covariate.range):
-            warnings.append(
-                f"'{covariate.name}' is far from its other values in {discreet(strays)} rows. They "
-                "were fitted, but a record with such a value is flagged or refused. Mend them, "
-                "declare them as missing, or declare bounds that include them."
-            )
-    if not kept:
-        raise DataError("no_covariates", "covariates", "Every covariate is constant or empty.")
-    if len(kept) < len(inferred):
-        values = values[:, list(kept.values())]
-    return Schema(covariates=tuple(inferred[j] for j in kept.values())), values, warnings
 
 
 def _labels(field: str, values: Any, rows: int) -> list[str]:

@@ -182,7 +182,7 @@ def test_simulated_studies_are_covered_and_raise_few_false_alarms():
         t = rng.random(300) < expit(0.6 * x[:, 0])
         study = Study.build(x, t, x[:, 0] + np.abs(x[:, 1]) + t + rng.normal(size=300))
         forest = CausalForest(trees=400).fit_study(study)
-        inputs = pipeline._inputs(forest, study, study.covariates, None, None)
+        inputs = pipeline._inputs(forest, study, study.covariates, pipeline.Preferences(), None)
         inputs.fits[forest.method] = forest.held_out_
         report = pipeline.build_report(inputs)
         low, high = report.average_effects.ate.interval

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from intact_models import Study
+from intact_models import Preferences, Study
 from intact_models.answers.model import HeldOut
 from intact_models.evidence.assembly import build_report
 from intact_models.evidence.inputs import ReportInputs
@@ -17,13 +17,13 @@ def varying(x):
     return 1 + x[:, 0]
 
 
-def report_on(study, effect=varying, base=lambda x: x[:, 1], **fields):
+def report_on(study, effect=varying, base=lambda x: x[:, 1], higher_is_better=None, **fields):
     """The report for a model that has these functions of the encoded covariates."""
     x = study.covariates
     fit = HeldOut(np.column_stack([base(x), base(x) + effect(x)])[:, None])
     names = [covariate.name for covariate in study.schema.covariates]
     inputs = ReportInputs(study, "oracle", names, x, effect, {"oracle": fit}, score=fit)
-    return build_report(replace(inputs, **fields))
+    return build_report(replace(inputs, preferences=Preferences((higher_is_better,)), **fields))
 
 
 def simulate(rows=4000, seed=0, logit=lambda x: x[:, 0], **design):
@@ -136,7 +136,7 @@ def test_a_lower_outcome_reverses_the_policy(study):
 def test_without_a_direction_nothing_speaks_of_benefit(study):
     report = report_on(study)
     assert report.heterogeneity.policy is None
-    text = report.model_dump_json().replace("higher_is_better", "").lower()
+    text = report.model_dump_json(exclude={"higher_is_better", "net_benefit"}).lower()
     assert not [word for word in ("benefit", "better", "favour", "harm") if word in text]
 
 

@@ -64,7 +64,7 @@ def test_sampler_matches_the_posterior_over_all_models():
         means.append(v * (features @ np.linalg.solve(covariance, y)))
 
     levels = np.zeros(3, int)
-    usage = sparsity.count_usage(traits, levels, INDEX, 1)
+    usage = sparsity.count_usage(traits, levels, INDEX, np.zeros(1))
     gram, score = features @ features.T, features @ y
     mean = sample_levels(gram, score, levels, variances, traits, usage, 20_000, rng)
     np.testing.assert_allclose(mean, softmax(log_weights) @ means, atol=0.01)
