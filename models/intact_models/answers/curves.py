@@ -16,6 +16,7 @@ from intact_models.survival.timeline import Timeline, Timelines
 RISKS = slice(0, None, 2)
 """Among a time's measures, the risk of each cause."""
 EDGE = 1e-9
+MAX_LOG_POWER = 1.5
 
 
 @dataclass(frozen=True)
@@ -30,12 +31,13 @@ class Curves(Intervals):
         """For each outcome that is a time."""
         found, start = [], 0
         for place, timeline in timelines.items():
-            shapes = timeline.curves
-            if estimates.shapes is not None:
-                own = estimates.shapes[:, start : (start := start + shapes.size)]
-                shapes = own.reshape(-1, *shapes.shape)
-            risks = estimates.levels.table[:, question.spans[place]][:, RISKS]
-            found.append(cls._of(risks, shapes, timeline, question.outcomes[place]))
+            levels = estimates.levels.table[:, question.spans[place]]
+            if estimates.shapes is None:
+                shapes = _enclosing(levels, timeline)
+            else:
+                own = estimates.shapes[:, start : (start := start + timeline.curves.size)]
+                shapes = own.reshape(1, -1, *timeline.curves.shape).astype(float)
+            found.append(cls._of(levels[:, RISKS], shapes, timeline, question.outcomes[place]))
         return found
 
     @classmethod
@@ -43,10 +45,10 @@ class Curves(Intervals):
         """They end at the answer's risks and intervals.
 
         A band is as wide as that interval on the logit scale, and wider at early times, by which
-        the arm had few events.
+        the arm had few events. It also holds any of the `shapes` after the first.
         """
         ends = risks[:, :, :, None]
-        values = through(shapes.astype(float), ends[..., 0])
+        values, *others = through(shapes, ends[..., 0])
         # Shapes that were drawn to their ends one by one may add up to over 1 on the way.
         values /= values.sum(1, keepdims=True).clip(1)
         values = np.maximum.accumulate(values, -1)
@@ -56,6 +58,7 @@ class Curves(Intervals):
         centres, last = logit(values.clip(EDGE, 1 - EDGE)), logit(ends.clip(EDGE, 1 - EDGE))
         reach = np.sqrt((last[..., 1:] - last[..., :1]) ** 2 + early[..., None])
         low, high = expit(centres - reach[..., 0]), expit(centres + reach[..., 1])
+        low, high = np.min([low, *others], 0), np.max([high, *others], 0)
         # Where no event has been seen yet, the rule of three bounds the risk.
         unseen = 3 * timeline.curves[..., -1:] / timeline.events[..., None] * (timeline.times > 0)
         low = np.maximum.accumulate(np.minimum(low, ends[..., 1]), -1)
@@ -82,6 +85,21 @@ class Curves(Intervals):
             ]
             for row in self.table
         ]
+
+
+def _enclosing(levels: Floats, timeline: Timeline) -> Floats:
+    """The arms' own curves, bent to a patient's restricted mean, and to each end of its interval.
+
+    As shares of their last values they are raised to a power, which is found by bisection.
+    """
+    risks = levels[:, RISKS, :, :1]
+    shares = through(timeline.curves, risks.clip(EDGE)) / risks.clip(EDGE)
+    lost = timeline.times[-1] - np.moveaxis(levels[:, 1], -1, 0)
+    log_powers = np.zeros(lost.shape)
+    for step in MAX_LOG_POWER / 2 ** np.arange(1, 10):
+        curves = risks * shares ** np.exp(log_powers)[:, :, None, :, None]
+        log_powers += step * np.sign(np.diff(curves.sum(2), prepend=0) @ timeline.lost - lost)
+    return np.asarray(curves)
 
 
 def through(curves: Floats, ends: Floats) -> Floats:

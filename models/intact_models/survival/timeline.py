@@ -74,7 +74,7 @@ class Timeline(NamedTuple):
                 else:
                     safe = safe_times(own, times)
                     curves[c, arm] = np.interp(times, [-1e-9, *times[safe]], [0, *crude[c, safe]])
-        return cls(times, horizon - means, overtaken, curves, events)
+        return cls(times, (horizon - means).clip(0), overtaken, curves, events)
 
     def checked(self, causes: int, arms: int) -> Self:
         """Refuse a stored one that would be read out of bounds."""

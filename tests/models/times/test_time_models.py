@@ -78,7 +78,7 @@ def test_curves_rise_within_their_bands_to_the_answer(fitted, x):
     assert curves.table[..., -1, :] == pytest.approx(answer.levels.table[:, ::2], abs=1e-6)
     areas = HORIZON - np.trapezoid(curves.value.sum(1), curves.times)
     gap = np.abs(areas - answer.levels.value[:, 1]).mean()
-    assert gap < (0.01 if fitted[0].method == "intact_vae" else 0.15)
+    assert gap < (0.01 if fitted[0].method == "intact_vae" else 0.03)
 
 
 def test_a_saved_model_answers_alike_by_record_and_by_id(fitted):
