@@ -1,6 +1,6 @@
 # ruff: noqa: I001
 from .answers.contributions import Contributions as Contributions
-from .answers.estimates import Estimates as Estimates
+from .answers.estimates import Estimates as Estimates, Intervals as Intervals
 from .answers.flags import FLAGS as FLAGS
 from .answers.prediction import Judgement as Judgement, Prediction as Prediction
 from .answers.verdict import Verdict as Verdict, VerdictRule as VerdictRule

@@ -78,9 +78,19 @@ def read_study(dataset: Dataset, form: Mapping[str, str]) -> JobRequest:
 
 def fill_form(dataset: Dataset, job: JobSpec) -> tuple[dict[str, str], list[str]]:
     """The form for an earlier job, and what of that job it cannot hold."""
+    lost = []
+    if job.outcomes:
+        if further := [quoted(one.outcome) for one in job.outcomes[1:]]:
+            lost.append(f"It had further outcomes: {', '.join(further)}.")
+        job = job.by_outcome()[0]
+    if isinstance(job.propensity, dict):
+        lost.append("Its known propensity was given by arm.")
+        job = job.model_copy(update={"propensity": None})
     pooled = [name for name in POOLED_FIELDS if isinstance(getattr(job, name), list)]
-    lost = [f"{name} was a list of values." for name in pooled]
+    lost += [f"{name} was a list of values." for name in pooled]
     form = {name: _text(getattr(job, name)) for name in PLAIN_FIELDS if name not in pooled}
+    if not job.worthwhile:
+        form["worthwhile"] = ""
     if job.status_column is None and "status_column" in job.model_fields_set:
         form["never_censored"] = "true"
     form |= {f"option.{job.method}.{name}": _text(v) for name, v in job.options.items()}
@@ -110,7 +120,7 @@ def _roles(chosen: Mapping[str, list[str]], found: Review) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     for role, label in ROLES.items():
         if not (names := chosen.get(role)):
-            if spec.ROLES[role].is_required():
+            if role == "outcome" or spec.ROLES[role].is_required():
                 found.refuse("missing", role, f"Give a column the role {label}.")
         elif role == "covariates":
             fields[role] = names

@@ -30,6 +30,8 @@ EARLY_FIELDS = (
     *("weight_column", "treated_value", "event_value", "higher_is_better", "propensity"),
     *("columns", "method", "options", "seed", "dataset_id", "records", "dry_run"),
 )
+LATER_FIELDS = "status_column", "control_value", "outcomes"
+"""An early digest does not cover these, and its job asked another question."""
 EARLY_DECLARATION = "type", "unit", "missing", "bounds", "match_case"
 
 
@@ -116,9 +118,9 @@ class Ticket:
         stored = job.request_digest
         if stored == self._digest:
             return True
-        # An early digest knows no status, and its job read the time as a plain number.
-        is_time = getattr(self._request, "status_column", None) is not None
-        return not is_time and stored == _early_digest(self._request)
+        is_later = any(getattr(self._request, name, None) is not None for name in LATER_FIELDS)
+        is_later |= bool(getattr(self._request, "worthwhile", 0))
+        return not is_later and stored == _early_digest(self._request)
 
     def _drop_dataset(self, dataset_id: str) -> None:
         with self._db.transaction() as session:

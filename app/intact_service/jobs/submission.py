@@ -68,6 +68,9 @@ class Jobs:
             raise
         if faults:
             raise from_faults(faults)
+        if prepared.study.arms > 2 and options.get("preset") == "paper":
+            message = "The paper's preset is for two arms. Use the default preset."
+            raise invalid("invalid_value", "options.preset", message)
         return prepared, options, data
 
     def get(self, job_id: str) -> Job:
@@ -112,7 +115,8 @@ def _checked_options(spec: JobSpec) -> dict[str, Any]:
         options = METHODS[spec.method].Options.model_validate(spec.options, extra="forbid")
     except ValidationError as error:
         raise from_validation(error, "options") from None
-    if spec.status_column is not None and getattr(options, "preset", None) == "paper":
+    has_times = any(one.status_column is not None for one in spec.by_outcome())
+    if has_times and getattr(options, "preset", None) == "paper":
         message = "The paper's preset has no decoder for times. Use the default preset."
         raise invalid("invalid_value", "options.preset", message)
     return dict(options.model_dump(mode="json", exclude_unset=True))

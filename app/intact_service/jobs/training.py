@@ -17,6 +17,7 @@ from intact_service.storage.database import FAULTS, Database, StorageFull, is_ou
 from intact_service.storage.tables import JobRow, VersionRow
 from intact_service.studies.evaluation import read_labelled
 from intact_service.studies.names import load_table
+from intact_service.studies.preferences import preferences_of
 from intact_service.studies.roles import prepare_study
 from intact_service.studies.spec import JobSpec
 
@@ -64,7 +65,11 @@ def _train(db: Database, job: JobRow, progress: Progress) -> str:
     estimator = METHODS[spec.method](spec.seed, **spec.options)
     start = time.perf_counter()
     report = fit_with_report(
-        estimator, prepared.study, spec.higher_is_better, prepared.left_out, progress
+        estimator,
+        prepared.study,
+        left_out=prepared.left_out,
+        progress=progress,
+        **preferences_of(spec),
     )
     fields = {"fit_seconds": round(time.perf_counter() - start, 3)}
     log.info("Job %s has its fit and its report", job.id, extra={"fields": fields})
@@ -102,7 +107,12 @@ def _evaluate(db: Database, job: JobRow, model: str, progress: Progress) -> None
         stored = _patiently(lambda: versions.read_checkpoint(db, versions.resolve(db, model)))
         estimator: Estimator[Any] = Estimator.restore(stored)
     report = evaluate_study(
-        estimator, prepared.study, values, spec.higher_is_better, prepared.left_out, progress
+        estimator,
+        prepared.study,
+        values,
+        left_out=prepared.left_out,
+        progress=progress,
+        **preferences_of(spec),
     )
 
     def finish() -> None:

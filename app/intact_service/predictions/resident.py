@@ -36,10 +36,14 @@ from intact_service.storage.database import FAULTS, Database
 
 Record = Mapping[str, Any]
 Answer = dict[str, Any]
+Weights = Mapping[str, float]
+"""A patient's own, by the name of each outcome."""
 MAX_CONTRIBUTIONS = 10_000
 """Records times covariates, in one request."""
 MAX_CURVES = 1000
-"""Records, in one request."""
+"""Records in one request, for two arms and one time."""
+MAX_ESTIMATES = 500_000
+"""Levels and effects in one request, for a model of several arms or outcomes."""
 NOT_FINITE = DataError("no_answer", "record", "The model has no finite answer for this record.")
 
 
@@ -83,18 +87,24 @@ class ResidentModel:
         prior: bool,
         contributions: bool = False,
         curves: bool = False,
+        *,
+        weights: Weights | None = None,
     ) -> list[Answer]:
         """An answer or an `error` for each record, in order. Contributions take far longer."""
         if contributions and len(records) > (most := self.most_explained):
             message = f"This model gives contributions for {most:,} records at a time. Send fewer."
             raise invalid("too_many_records", "records", message)
+        if self.is_several and len(records) > (most := MAX_ESTIMATES // self.estimates_each):
+            message = f"This model answers {most:,} records at a time. Send fewer, or a file."
+            raise invalid("too_many_records", "records", message)
         if curves:
             self.require_curves(len(records))
+        rule = self.rule(weights)
         encoded = self.estimator.schema_.encode_records(records)
         answers: list[Answer] = []
         if len(encoded.values):
             prediction = self.predict(encoded, caller, prior)
-            answers = prediction.to_records(self.evidence.rule, curves)
+            answers = prediction.to_records(rule, curves)
             if contributions:
                 explained = self.estimator.explain_encoded(encoded.values, prediction)
                 for answer, parts in zip(answers, explained.to_records(), strict=True):
@@ -116,19 +126,37 @@ class ResidentModel:
         prior: bool,
         contributions: bool = False,
         curves: bool = False,
+        *,
+        weights: Weights | None = None,
     ) -> Answer:
-        [answer] = self.answer([record], caller, prior, contributions, curves)
+        [answer] = self.answer([record], caller, prior, contributions, curves, weights=weights)
         if "error" in answer:
             raise DataError(**answer["error"])
         return {"model": self.model, **answer}
 
+    def rule(self, weights: Weights | None = None) -> VerdictRule:
+        return self.evidence.rule if weights is None else self.evidence.rule.with_weights(weights)
+
     def require_curves(self, records: int) -> None:
-        if self.estimator.question_.outcome.horizon is None:
+        question = self.estimator.question_
+        if not (times := sum(outcome.horizon is not None for outcome in question.outcomes)):
             message = f"{self.model} has no curves: its outcome is not a time to an event."
             raise invalid("no_curves", "curves", message)
-        if records > MAX_CURVES:
-            message = f"Curves are given for {MAX_CURVES:,} records at a time. Send fewer."
+        if records > (most := 2 * MAX_CURVES // (times * len(question.arms))):
+            message = f"Curves are given for {most:,} records at a time. Send fewer."
             raise invalid("too_many_records", "records", message)
+
+    @property
+    def is_several(self) -> bool:
+        """Whether it has over two arms, or over one outcome."""
+        question = self.estimator.question_
+        return len(question.arms.labels) + len(question.outcomes) > 3
+
+    @property
+    def estimates_each(self) -> int:
+        """The levels and effects in one answer."""
+        question = self.estimator.question_
+        return len(question.measures) * question.quantities
 
     @property
     def most_explained(self) -> int:
@@ -166,18 +194,25 @@ class ResidentModels:
         return ResidentModel(found.version.model, estimator, self._tally, evidence)
 
     async def look_up(
-        self, ref: str, patient_id: str, caller: Caller, curves: bool = False
+        self,
+        ref: str,
+        patient_id: str,
+        caller: Caller,
+        curves: bool = False,
+        *,
+        weights: Weights | None = None,
     ) -> Answer:
         """A training patient's answer. It is given only once the audit trail has the look-up."""
         caller.require("cohort")
         resident = await self.get(ref)
         if curves:
             resident.require_curves(1)
+        rule = resident.rule(weights)
         prediction = resident.estimator.predict_patient(patient_id)
         await asyncio.to_thread(self._audit, resident.model, patient_id, prediction is not None)
         if prediction is None:
             raise not_found(f"{resident.model} was not trained on a patient with this id.")
-        [answer] = prediction.to_records(resident.evidence.rule, curves)
+        [answer] = prediction.to_records(rule, curves)
         return {"model": resident.model, **answer}
 
     def _audit(self, model: str, patient_id: str, found: bool) -> None:

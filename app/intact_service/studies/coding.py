@@ -9,7 +9,7 @@ from intact_models import TRUTH_WORDS, as_label, is_small, normalise, read_numbe
 from intact_service.datasets.columns import column_type
 from intact_service.datasets.table import quoted
 from intact_service.studies.review import Review
-from intact_service.studies.spec import JobSpec, as_list
+from intact_service.studies.spec import JobSpec, OneOutcome, as_list
 from intact_service.studies.values import as_labels, level_counts
 
 CONVENTIONAL_PAIRS = {0, 1}, {-1, 1}
@@ -60,7 +60,7 @@ def code_pair(column: pl.Series, role: str, spec: JobSpec, found: Review) -> Cod
     return Coding(values.cast(pl.Int8), one, zero, len(matches) == 1, shown[one])
 
 
-def code_marks(column: pl.Series, blank: pl.Series, spec: JobSpec, found: Review) -> Coding:
+def code_marks(column: pl.Series, blank: pl.Series, spec: OneOutcome, found: Review) -> Coding:
     """An outcome with one value, such as Y, and blanks. A declared missing code is no blank."""
     name, [(mark, rows)] = quoted(spec.outcome), level_counts(column).items()
     shown, settled = shown_level(mark, rows), False
@@ -110,13 +110,11 @@ def _not_a_pair(column: pl.Series, count: int, role: str, spec: JobSpec) -> str:
     name = getattr(spec, role)
     kind, needs = spec.declared(name).type, "numbers or two values"
     if role == "treatment" or spec.event_value is not None or kind is not None:
-        needs = "two values"
+        needs = "at least two values" if role == "treatment" else "two values"
     message = f"The {role} {quoted(name)} must have {needs}; it has {count}"
     if 0 < count <= LEVELS_SHOWN:
-        message += ": " + ", ".join(_listed(column))
-    if role == "treatment" and 2 < count <= LEVELS_SHOWN:
-        message += ". To compare two of them, declare the others as its missing codes"
-    elif role == "outcome" and 2 < count <= LEVELS_SHOWN and spec.event_value is not None:
+        message += ": " + ", ".join(counted_levels(column))
+    if role == "outcome" and 2 < count <= LEVELS_SHOWN and spec.event_value is not None:
         message += ". To set some against all the rest, give event_value as a list"
     elif role == "outcome" and count > 2 and kind in ("categorical", "boolean"):
         message += (
@@ -128,7 +126,7 @@ def _not_a_pair(column: pl.Series, count: int, role: str, spec: JobSpec) -> str:
     return f"{message}."
 
 
-def _listed(column: pl.Series) -> Iterator[str]:
+def counted_levels(column: pl.Series) -> Iterator[str]:
     """Each value with its count. A rare one is given by its place."""
     labels = as_labels(column).str.strip_chars()
     for level, rows in level_counts(column).items():

@@ -10,7 +10,7 @@ import polars as pl
 
 from intact_service.datasets.table import Columns, quoted
 from intact_service.studies.review import Review
-from intact_service.studies.spec import JobSpec
+from intact_service.studies.spec import OneOutcome
 
 WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 GLUED = re.compile(r"(.+?)(time|days|months|status|stat|event|cens|cnsr)")
@@ -40,7 +40,7 @@ BY_STEM, BY_ITSELF, BY_ENDING, BY_VALUES = range(4)
 """What makes a column the status, from the surest down."""
 
 
-def status_candidates(spec: JobSpec, available: Collection[str]) -> list[str]:
+def status_candidates(spec: OneOutcome, available: Collection[str]) -> list[str]:
     """By name alone, the columns that may say how the outcome ended, the likeliest first."""
     if "status_column" in spec.model_fields_set:
         return []
@@ -54,7 +54,7 @@ def status_candidates(spec: JobSpec, available: Collection[str]) -> list[str]:
     return [name for _, name in ranked[:MAX_CANDIDATES]]
 
 
-def check_censoring(outcome: pl.Series, table: Columns, spec: JobSpec, found: Review) -> None:
+def check_censoring(outcome: pl.Series, table: Columns, spec: OneOutcome, found: Review) -> None:
     """`outcome` is one that was read as a number."""
     candidates = status_candidates(spec, table)
     if not candidates or (outcome < 0).sum() > NEGATIVE_SHARE * outcome.count():
@@ -71,7 +71,7 @@ def check_censoring(outcome: pl.Series, table: Columns, spec: JobSpec, found: Re
             return found.refuse("status_column_required", "status_column", message)
 
 
-def _rank(name: str, spec: JobSpec) -> int | None:
+def _rank(name: str, spec: OneOutcome) -> int | None:
     words, of_time = set(_words(name)) - FILLERS, set(_words(spec.outcome)) - FILLERS
     marks = {word for word in words if ENDING.fullmatch(word) or STATUS.fullmatch(word)}
     if words & of_time and words - marks <= of_time:  # death or death_status beside death_days
@@ -86,7 +86,7 @@ def _rank(name: str, spec: JobSpec) -> int | None:
     return BY_ENDING if ends else BY_VALUES
 
 
-def _is_named_as_time(spec: JobSpec) -> bool:
+def _is_named_as_time(spec: OneOutcome) -> bool:
     words, unit = _words(spec.outcome), spec.declared(spec.outcome).unit or ""
     if NO_TIME & set(words):
         return False

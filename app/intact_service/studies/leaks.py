@@ -4,7 +4,8 @@ Only a relation that is all but exact counts. Poor overlap, or an outcome that i
 predicted, is a sound study.
 """
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -35,57 +36,88 @@ REFUSALS = {
 }
 
 
+class Watched(NamedTuple):
+    """An outcome's columns, as the library takes them. It is judged in the rows that have it."""
+
+    name: str
+    columns: Mapping[str, pl.Series]
+    horizon: float | None
+
+
+class _Target:
+    """One outcome in the rows that are looked at."""
+
+    def __init__(self, outcome: Watched, rows: np.ndarray, arms: Floats) -> None:
+        parts = {name: _coded(column.gather(rows)) for name, column in outcome.columns.items()}
+        self.name, self.known = outcome.name, np.isfinite(parts["outcome"])
+        self.y, self.arms = parts["outcome"][self.known], arms[self.known]
+        self.two_valued = bool(np.isin(self.y, (0, 1)).all())
+        self.statuses = list(_statuses(parts, outcome.horizon))
+
+    def leak(self, x: Floats, ordered: bool, sites: int | None) -> str | None:
+        if (
+            _determines(x[self.known], ordered, self.y == 1, sites)
+            if self.two_valued
+            else _restates(x[self.known], ordered, self.y, self.arms)
+        ):
+            return "restates_outcome"
+        for told, ended in self.statuses:
+            if _determines(x[told], ordered, ended, sites) or _copies(x[told], ended):
+                return "restates_status"
+        return None
+
+
 def find_leaks(
     covariates: Mapping[str, pl.Series],
     unordered: Collection[str],
     treatment: pl.Series | None,
-    outcome: Mapping[str, pl.Series],
-    horizon: float | None,
+    outcomes: Sequence[Watched],
     clusters: pl.Series | None,
     found: Review,
 ) -> None:
-    """Text is `unordered` too. The treatment is 0 or 1, and complete.
-
-    `outcome` has the columns that the library takes. Each is judged in the rows that have it.
-    """
-    reference = treatment if treatment is not None else outcome.get("outcome")
-    if reference is None or len(reference) < 2 * MIN_GROUP:
+    """Text is `unordered` too. The treatment is each row's arm, with 0 for the control."""
+    read = [outcome for outcome in outcomes if outcome.columns]
+    if treatment is not None:
+        arms = treatment.to_numpy().astype(float)
+    else:
+        arms = np.zeros(len(read[0].columns["outcome"]) if read else 0)
+    if len(arms) < 2 * MIN_GROUP:
         return
-    arms = np.zeros(len(reference)) if treatment is None else treatment.to_numpy().astype(float)
-    rows = np.concatenate([_spread(np.flatnonzero(arms == arm)) for arm in (0, 1)])
+    places = np.unique(arms)
+    rows = np.concatenate([_spread(np.flatnonzero(arms == arm)) for arm in places])
     arms = arms[rows]
-    parts = {name: _coded(column.gather(rows)) for name, column in outcome.items()}
-    y = parts.get("outcome", np.zeros(len(rows)))
-    known, statuses = np.isfinite(y), list(_statuses(parts, horizon))
-    y = y[known]
-    two_valued = bool(np.isin(y, (0, 1)).all())
+    pairs = [(arms == 0) | (arms == arm) for arm in places[places > 0]]
+    targets = [_Target(outcome, rows, arms) for outcome in read]
     sites = None if clusters is None else clusters.gather(rows).n_unique()
+
+    def refuse(code: str, names: list[str], target: _Target | None = None) -> None:
+        about = f"{quoted(target.name)}: " if target and len(outcomes) > 1 else ""
+        found.refuse(
+            code, names[0], about + REFUSALS[code].format(" with ".join(map(quoted, names)))
+        )
 
     numeric = {}
     for name, column in covariates.items():
         x = _coded(column.gather(rows))
         ordered = column.dtype != pl.String and name not in unordered
-        if _determines(x, ordered, arms == 1, sites):
-            _refuse("reveals_treatment", [name], found)
-        elif (
-            _determines(x[known], ordered, y == 1, sites)
-            if two_valued
-            else _restates(x[known], ordered, y, arms[known])
-        ):
-            _refuse("restates_outcome", [name], found)
-        elif any(
-            _determines(x[told], ordered, ended, sites) or _copies(x[told], ended)
-            for told, ended in statuses
-        ):
-            _refuse("restates_status", [name], found)
+        leaks = ((code, own) for own in targets if (code := own.leak(x, ordered, sites)))
+        if any(_determines(x[pair], ordered, arms[pair] > 0, sites) for pair in pairs):
+            refuse("reveals_treatment", [name])
+        elif leak := next(leaks, None):
+            refuse(leak[0], [name], leak[1])
         elif ordered and np.isfinite(x).mean() >= 0.8:
             numeric[name] = x
-    if names := _combination(numeric, arms, np.zeros_like(arms)):
-        _refuse("reveals_treatment", names, found)
-    if len(y) and (
-        names := _combination({n: x[known] for n, x in numeric.items()}, y, arms[known])
-    ):
-        _refuse("restates_outcome", names, found)
+
+    def among(own: Mask) -> dict[str, Floats]:
+        return {name: x[own] for name, x in numeric.items()}
+
+    for pair in pairs:
+        if names := _combination(among(pair), arms[pair].clip(0, 1), np.zeros(pair.sum())):
+            refuse("reveals_treatment", names)
+            break
+    for own in targets:
+        if len(own.y) and (names := _combination(among(own.known), own.y, own.arms)):
+            refuse("restates_outcome", names, own)
 
 
 def _statuses(parts: Mapping[str, Floats], horizon: float | None) -> Iterator[tuple[Mask, Mask]]:
@@ -106,10 +138,6 @@ def _copies(x: Floats, target: Mask) -> bool:
     if min(target.sum(), (~target).sum()) < MIN_COPIED or len(x) < 2 * MIN_GROUP:
         return False
     return len(np.unique(x[target])) == len(np.unique(x[~target])) == len(np.unique(x)) - 1 == 1
-
-
-def _refuse(code: str, names: list[str], found: Review) -> None:
-    found.refuse(code, names[0], REFUSALS[code].format(" with ".join(map(quoted, names))))
 
 
 def _spread(rows: np.ndarray) -> np.ndarray:
@@ -194,7 +222,8 @@ def _explained(x: Floats, y: Floats, arms: Floats, tolerance: float) -> Floats |
     residuals = y - x @ weights
     if not y.any() or residuals.var() > tolerance:
         return None
-    z = abs(residuals @ _standardised(arms)) / np.sqrt(len(y)) / max(residuals.std(), 1e-6)
+    members = _standardised((arms[:, None] == np.unique(arms)).astype(float))
+    z = abs(residuals @ members).max() / np.sqrt(len(y)) / max(residuals.std(), 1e-6)
     return weights if z < 4 else None
 
 

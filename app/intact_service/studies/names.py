@@ -10,7 +10,7 @@ from intact_service.datasets.table import Columns, quoted
 from intact_service.storage.database import Database
 from intact_service.studies.hidden_censoring import status_candidates
 from intact_service.studies.review import Review
-from intact_service.studies.spec import JobSpec
+from intact_service.studies.spec import OUTCOME_FIELDS, JobSpec
 
 MAX_SUGGESTIONS = 50
 
@@ -26,7 +26,8 @@ def needed_columns(spec: JobSpec, available: Collection[str]) -> set[str]:
     named = dict.fromkeys([*(name for _, name in spec.roles()), *spec.columns])
     unknown = [name for name in named if name not in available][:MAX_SUGGESTIONS]
     nearest = {near for name in unknown if (near := _nearest(name, available))}
-    return nearest.union(status_candidates(spec, available), named.keys() & available)
+    statuses = (status_candidates(one, available) for one in spec.by_outcome())
+    return nearest.union(*statuses, named.keys() & available)
 
 
 def check_names(spec: JobSpec, table: Columns, found: Review) -> set[str]:
@@ -41,17 +42,21 @@ def check_names(spec: JobSpec, table: Columns, found: Review) -> set[str]:
             )
             misplaced.add(name)
     for (role, name), count in Counter(roles).items():
-        if count > 1:
+        if count > 1 and role in OUTCOME_FIELDS:
+            message = f"{quoted(name)} is the {role} of two outcomes. Each needs its own column."
+            found.refuse("repeated_column", "outcomes", message)
+        elif count > 1:
             found.refuse("repeated_column", role, f"{quoted(name)} is listed twice in {role}.")
     alone = "id_column", "status_column", "outcome", "treatment"
-    sole = {getattr(spec, role): role for role in alone}
+    sole = {name: role for role in alone for own, name in roles if own == role}
     for other, name in roles:
         role = sole.get(name, other)
         if role != other and (role, other) != ("id_column", "cluster_column"):
             message = f"{quoted(name)} is the {role}, so it cannot also be in {other}."
             found.refuse("conflicting_roles", other, message)
             misplaced.add(name)
-    if spec.cluster_column in (spec.weight_column, spec.propensity) and spec.cluster_column:
+    weighing = {name for role, name in roles if role in ("weight_column", "propensity")}
+    if spec.cluster_column and spec.cluster_column in weighing:
         message = f"{quoted(spec.cluster_column)} names clusters, so it holds no weights."
         found.refuse("conflicting_roles", "cluster_column", message)
     return misplaced

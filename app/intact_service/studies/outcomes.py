@@ -1,6 +1,6 @@
 """A job's outcome, read from its columns: a number, an event, or a time with its status."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import polars as pl
@@ -8,9 +8,10 @@ import polars as pl
 from intact_service.datasets.columns import holds_numbers
 from intact_service.datasets.table import Columns, quoted
 from intact_service.studies.coding import Coding, code_marks, code_pair, one_spelling
+from intact_service.studies.hidden_censoring import check_censoring
 from intact_service.studies.pooling import labels, pool_outcome, pool_statuses
 from intact_service.studies.review import Review
-from intact_service.studies.spec import JobSpec, as_list
+from intact_service.studies.spec import OUTCOME_FIELDS, JobSpec, OneOutcome, as_list
 from intact_service.studies.values import as_numbers, holds_dates
 
 
@@ -26,11 +27,36 @@ class ReadOutcome:
     coding: Coding | None = None
     """Of an outcome with two values."""
 
+    def in_rows(self, kept: pl.Series) -> "ReadOutcome":
+        return replace(self, columns={name: own.filter(kept) for name, own in self.columns.items()})
 
-def read_outcome(
-    columns: Columns, blank: pl.Series, spec: JobSpec, lenient: bool, found: Review
+
+def read_outcomes(
+    columns: Columns, table: Columns, spec: JobSpec, lenient: bool, found: Review
+) -> list[ReadOutcome]:
+    """`columns` are the `table`'s, as declared. If `lenient`, a listed value need not occur."""
+    for name in OUTCOME_FIELDS if spec.outcomes else ():
+        if getattr(spec, name) is not None:
+            message = f"With outcomes, {name} belongs in the outcome that it is about."
+            found.refuse("conflicting_fields", name, message)
+    outcomes = []
+    for place, one in enumerate(spec.by_outcome()):
+        read, own = ReadOutcome(), Review(warnings=found.warnings)
+        _check_time_fields(one, own)
+        if one.outcome in columns and one.outcome != spec.treatment:
+            read = _read(columns, table[one.outcome].is_null(), one, lenient, own)
+        if read.columns and not read.described:
+            check_censoring(read.columns["outcome"], table, one, own)
+        for fault in own.faults:
+            found.refuse(fault.code, spec.field_of(place, fault.field or ""), fault.message)
+        outcomes.append(read)
+    return outcomes
+
+
+def _read(
+    columns: Columns, blank: pl.Series, spec: OneOutcome, lenient: bool, found: Review
 ) -> ReadOutcome:
-    """`blank` marks the outcome's empty cells. If `lenient`, a listed value need not occur."""
+    """`blank` marks the outcome's empty cells."""
     if spec.status_column is not None:
         return _time(columns, spec, lenient, found)
     declared, column = spec.declared(spec.outcome), one_spelling(columns[spec.outcome])
@@ -53,7 +79,7 @@ def read_outcome(
     return _pair(code_pair(column, "outcome", spec, found))
 
 
-def check_time_fields(spec: JobSpec, found: Review) -> None:
+def _check_time_fields(spec: OneOutcome, found: Review) -> None:
     for name in "horizon", "censored_value":
         if spec.status_column is None and getattr(spec, name) is not None:
             message = (
@@ -78,7 +104,7 @@ def _binary(event: list[str], no_event: list[str]) -> dict[str, Any]:
     }
 
 
-def _time(columns: Columns, spec: JobSpec, lenient: bool, found: Review) -> ReadOutcome:
+def _time(columns: Columns, spec: OneOutcome, lenient: bool, found: Review) -> ReadOutcome:
     time, pools = _durations(columns[spec.outcome], spec, found), None
     if spec.status_column in columns and spec.status_column not in (spec.outcome, spec.treatment):
         pools = pool_statuses(columns[spec.status_column], spec, lenient, found)
@@ -100,7 +126,7 @@ def _time(columns: Columns, spec: JobSpec, lenient: bool, found: Review) -> Read
     )
 
 
-def _durations(column: pl.Series, spec: JobSpec, found: Review) -> pl.Series | None:
+def _durations(column: pl.Series, spec: OneOutcome, found: Review) -> pl.Series | None:
     name, declared = spec.outcome, spec.declared(spec.outcome)
     if declared.type is None and holds_dates(name, column):
         fault = "holds dates"

@@ -9,7 +9,7 @@ from intact_models import Level, as_label, is_small
 from intact_service.datasets.table import quoted
 from intact_service.studies.coding import meaning, shown_level
 from intact_service.studies.review import Review
-from intact_service.studies.spec import JobSpec, as_list
+from intact_service.studies.spec import JobSpec, OneOutcome, as_list
 
 MAX_VALUES, VALUES_SHOWN = 50, 12
 RARE = "(rare values)"
@@ -39,16 +39,16 @@ class Pools:
         return self.column.is_in(cells).cast(pl.Int8)
 
 
-def pool_outcome(column: pl.Series, spec: JobSpec, lenient: bool, found: Review) -> Pools | None:
+def pool_outcome(column: pl.Series, spec: OneOutcome, lenient: bool, found: Review) -> Pools | None:
     """A binary outcome whose event is any of a list. If `lenient`, not all of those need occur."""
-    if not (values := _values(column, "outcome", spec, found)):
+    if not (values := values_of(column, "outcome", spec, found)):
         return None
-    if not (event := _chosen(values, "event_value", spec.outcome, spec, lenient, found)):
+    if not (event := chosen(values, "event_value", spec.outcome, spec, lenient, found)):
         return None
     rest = [value for value in values if value not in event]
     if len(rest) > 1:
         found.warnings.append(
-            f"In {quoted(spec.outcome)}, these were read as no event: {_listed(rest)}. If one "
+            f"In {quoted(spec.outcome)}, these were read as no event: {listed(rest)}. If one "
             "means that the outcome is unknown, declare it as missing."
         )
     return Pools(column, event, rest, [])
@@ -57,9 +57,9 @@ def pool_outcome(column: pl.Series, spec: JobSpec, lenient: bool, found: Review)
 def pool_statuses(column: pl.Series, spec: JobSpec, lenient: bool, found: Review) -> Pools | None:
     """How each time ended. What is neither the event nor censoring is a competing event."""
     name = spec.status_column or ""
-    if not (values := _values(column, "status_column", spec, found)):
+    if not (values := values_of(column, "status_column", spec, found)):
         return None
-    has, faults = f"{quoted(name)} has the values {_listed(values)}.", len(found.faults)
+    has, faults = f"{quoted(name)} has the values {listed(values)}.", len(found.faults)
     if spec.event_value is None:
         message = f"{has} Set event_value to the one that is the event: {EITHER_WAY}."
         found.refuse("event_value_required", "event_value", message)
@@ -71,15 +71,15 @@ def pool_statuses(column: pl.Series, spec: JobSpec, lenient: bool, found: Review
         found.refuse("censored_value_required", "censored_value", message)
     elif len(values) == 1 and column.has_nulls() and spec.censored_value != []:
         message = (
-            f"{quoted(name)} holds only {_listed(values)} and blanks, and a blank status is a "
+            f"{quoted(name)} holds only {listed(values)} and blanks, and a blank status is a "
             "missing outcome. If a blank means censored, write a value in its place. If nobody "
             "was censored, set censored_value to an empty list."
         )
         found.refuse("invalid_status", "status_column", message)
-    event = _chosen(values, "event_value", name, spec, lenient, found)
-    censored = _chosen(values, "censored_value", name, spec, lenient, found)
+    event = chosen(values, "event_value", name, spec, lenient, found)
+    censored = chosen(values, "censored_value", name, spec, lenient, found)
     if both := [value for value in event if value in censored]:
-        message = f"{_listed(both)} cannot be in both event_value and censored_value."
+        message = f"{listed(both)} cannot be in both event_value and censored_value."
         found.refuse("conflicting_values", "censored_value", message)
     if len(found.faults) > faults:
         return None
@@ -89,7 +89,7 @@ def pool_statuses(column: pl.Series, spec: JobSpec, lenient: bool, found: Review
     if rest:
         found.warnings.append(
             f"In {quoted(name)}, these were read as competing events, after which the event "
-            f"cannot happen: {_listed(rest)}."
+            f"cannot happen: {listed(rest)}."
         )
     return Pools(column, event, censored, rest)
 
@@ -105,7 +105,7 @@ def labels(pool: list[Value], named: Level | list[Level] | None = None) -> list[
     return [v.label for v in pool if not is_private(v)] + [RARE] * any(map(is_private, pool))
 
 
-def _values(column: pl.Series, role: str, spec: JobSpec, found: Review) -> list[Value]:
+def values_of(column: pl.Series, role: str, spec: JobSpec, found: Review) -> list[Value]:
     """Each under its most frequent spelling."""
     name, present = getattr(spec, role), column.drop_nulls()
     if not 0 < (count := present.n_unique()) <= MAX_VALUES:
@@ -125,29 +125,29 @@ def _values(column: pl.Series, role: str, spec: JobSpec, found: Review) -> list[
     return sorted(values.values(), key=lambda value: value.label)
 
 
-def _chosen(
+def chosen(
     values: list[Value], option: str, name: str, spec: JobSpec, lenient: bool, found: Review
 ) -> list[Value]:
     """The values that a field of the job names."""
-    chosen, absent = list[Value](), list[str]()
+    named, absent = list[Value](), list[str]()
     for label in map(as_label, as_list(getattr(spec, option))):
         matches = [value for value in values if value.label == label]
         matches = matches or [value for value in values if meaning(value.label) == meaning(label)]
         if len(matches) == 1:
-            chosen += matches
+            named += matches
         else:
             absent.append(label)
-    if absent and not (lenient and (chosen or option == "censored_value")):
+    if absent and not (lenient and (named or option == "censored_value")):
         message = (
             f"{option} has {quoted(absent[0])}, which is not among the values of {quoted(name)}: "
-            f"{_listed(values)}."
+            f"{listed(values)}."
         )
         found.refuse("unknown_value", option, message)
         return []
-    return [value for value in values if value in chosen]
+    return [value for value in values if value in named]
 
 
-def _listed(values: list[Value]) -> str:
+def listed(values: list[Value]) -> str:
     shown = [shown_level(value.label, value.rows) for value in values[:VALUES_SHOWN]]
     if more := len(values) - len(shown):
         shown.append(f"{more} more")

@@ -1,41 +1,26 @@
 """From a table and the roles of its columns to a study, or to all that is wrong with it."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import polars as pl
 
-from intact_models import (
-    DataError,
-    Encoded,
-    LeftOutRows,
-    Mask,
-    Study,
-    StudyError,
-)
+from intact_models import Encoded, LeftOutRows, Mask, Study
 from intact_service.datasets.table import Columns
-from intact_service.problems import Fault, from_faults
-from intact_service.registry.schemas import StudyDesign
+from intact_service.problems import from_faults
+from intact_service.registry.design import StudyDesign
 from intact_service.studies import values
-from intact_service.studies.coding import Coding, code_pair
-from intact_service.studies.design import ByArm, describe, missing_warnings
-from intact_service.studies.hidden_censoring import check_censoring
-from intact_service.studies.leaks import find_leaks
+from intact_service.studies.arms import ReadArms, read_arms
+from intact_service.studies.building import build_study
+from intact_service.studies.design import describe, missing_warnings
+from intact_service.studies.leaks import Watched, find_leaks
 from intact_service.studies.names import check_names
-from intact_service.studies.outcomes import ReadOutcome, check_time_fields, read_outcome
+from intact_service.studies.outcomes import read_outcomes
+from intact_service.studies.preferences import check_preferences
+from intact_service.studies.propensity import read_propensity
 from intact_service.studies.review import Review
 from intact_service.studies.size import check_size
 from intact_service.studies.spec import JobSpec
-
-JOB_FIELDS = {
-    "ids": "id_column",
-    "clusters": "cluster_column",
-    "weights": "weight_column",
-    "event": "status_column",
-    "competing": "status_column",
-}
-"""The job's name for each of the library's arguments, where they differ."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +35,7 @@ class PreparedStudy:
 
 
 def prepare_study(table: Columns, spec: JobSpec, encoded: Encoded | None = None) -> PreparedStudy:
-    """Code the columns, and leave out the rows without a treatment.
+    """Code the columns, and leave out the rows without a treatment or in other arms.
 
     For an evaluation, the model has `encoded` the covariates, and the rows that it refused are
     left out.
@@ -58,7 +43,6 @@ def prepare_study(table: Columns, spec: JobSpec, encoded: Encoded | None = None)
     """
     found = Review()
     misplaced = check_names(spec, table, found)
-    check_time_fields(spec, found)
     columns = {
         name: values.declared_column(name, table[name], spec.declared(name), found)
         for name in dict.fromkeys(
@@ -66,15 +50,11 @@ def prepare_study(table: Columns, spec: JobSpec, encoded: Encoded | None = None)
         )
         if name in table and name not in (spec.id_column, spec.cluster_column)
     }
-    arms, outcome = None, ReadOutcome()
+    arms, lenient = None, encoded is not None
     if spec.treatment in columns:
-        arms = code_pair(columns[spec.treatment], "treatment", spec, found)
-    if spec.outcome in columns and spec.outcome != spec.treatment:
-        blank = table[spec.outcome].is_null()
-        outcome = read_outcome(columns, blank, spec, encoded is not None, found)
-    if outcome.columns and not outcome.described:
-        check_censoring(outcome.columns["outcome"], table, spec, found)
-    treatment = arms.values if arms else None
+        arms = read_arms(columns[spec.treatment], spec, lenient, found)
+    outcomes = read_outcomes(columns, table, spec, lenient, found)
+    treatment = arms.places if arms else None
 
     accepted = (
         encoded.accepted if encoded else np.ones(max(map(len, table.values()), default=0), bool)
@@ -104,44 +84,49 @@ def prepare_study(table: Columns, spec: JobSpec, encoded: Encoded | None = None)
         # With a missing value beside them, long whole numbers would otherwise be rounded.
         return rows(values.as_labels(_labels(table, name, spec))) if name in table else None
 
-    outcomes = {name: column.filter(kept) for name, column in outcome.columns.items()}
+    outcomes = [outcome.in_rows(kept) for outcome in outcomes]
     design = {
         "treatment": rows(treatment),
-        "outcome": None,
-        **outcomes,
         "ids": labels(spec.id_column),
         "clusters": labels(spec.cluster_column),
         "weights": numbers(spec.weight_column),
-        "propensity": numbers(spec.propensity),
     }
-    study = _build(encoded, covariates, design, spec, found, arms, outcome)
+    propensity = read_propensity(spec, arms, numbers, found)
+    study, each = None, spec.by_outcome()
+    if len({one.outcome for one in each}) == len(each):
+        study = build_study(encoded, covariates, design, propensity, arms, outcomes, spec, found)
+    check_preferences(spec, study, found)
     if study is not None:
         check_size(study, found)
     unordered = {c.name for c in encoded.schema.covariates if c.levels} if encoded else set()
-    find_leaks(
-        covariates,
-        unordered,
-        design["treatment"],
-        outcomes,
-        spec.horizon,
-        design["clusters"],
-        found,
-    )
+    watched = [
+        Watched(one.outcome, read.columns, one.horizon)
+        for one, read in zip(each, outcomes, strict=True)
+    ]
+    find_leaks(covariates, unordered, design["treatment"], watched, design["clusters"], found)
     if found.faults or study is None or arms is None:
         raise from_faults(found.faults)
 
-    lost = ByArm.of(arms.values.filter(~kept & pl.Series(accepted)))
-    described = describe(study, spec, outcome, lost)
+    lost = _left_out(arms, columns[spec.treatment].is_null(), pl.Series(accepted))
+    described = describe(study, spec, arms, outcomes, lost)
     return PreparedStudy(
         study=study,
         design=described,
         warnings=[*missing_warnings(study, described, lost), *study.warnings, *found.warnings],
         kept=offered,
-        left_out={
-            "missing_treatment": lost,
-            "refused_by_model": ByArm.of(arms.values.filter(~accepted)),
-        },
+        left_out=lost,
     )
+
+
+def _left_out(arms: ReadArms, missing: pl.Series, accepted: pl.Series) -> LeftOutRows:
+    other = arms.places.is_null() & ~missing
+    lost: LeftOutRows = {
+        "missing_treatment": arms.count(missing & accepted),
+        "refused_by_model": arms.count(~accepted & ~other),
+    }
+    if arms.others:
+        lost["other_arm"] = arms.count(other)
+    return lost
 
 
 def _labels(table: Columns, name: str, spec: JobSpec) -> pl.Series:
@@ -150,61 +135,3 @@ def _labels(table: Columns, name: str, spec: JobSpec) -> pl.Series:
     kept_apart = {"match_case": declared.match_case or name == spec.id_column}
     as_text = declared.model_copy(update={"type": "categorical"} | kept_apart)
     return values.declared_column(name, table[name], as_text, Review())
-
-
-def _build(
-    encoded: Encoded | None,
-    covariates: Columns,
-    design: dict[str, pl.Series | None],
-    spec: JobSpec,
-    found: Review,
-    arms: Coding | None,
-    outcome: ReadOutcome,
-) -> Study | None:
-    """The library's study. It checks whichever parts have come this far."""
-    known = [column for column in (*covariates.values(), *design.values()) if column is not None]
-    if not known:
-        return None
-    if known[0].is_empty():
-        found.refuse("no_rows", "treatment", "No row has a treatment.")
-        return None
-    arguments: dict[str, Any] = {
-        name: None if column is None else column.to_numpy() for name, column in design.items()
-    }
-    if isinstance(spec.propensity, float):
-        arguments["propensity"] = spec.propensity
-    if "event" in design:
-        arguments["horizon"] = spec.horizon
-    if arms:
-        arguments["arm_labels"] = arms.zero, arms.one
-    reported = {role for role in ("treatment", "outcome") if design[role] is None}
-    if len(covariates) < len(set(spec.covariates)):
-        reported.add("covariates")
-    x = {name: column.to_numpy() for name, column in covariates.items()}
-    is_number = outcome.columns and (spec.status_column is not None or not outcome.described)
-    try:
-        return Study.build(
-            encoded or x or {"": np.zeros(len(known[0]))},
-            **arguments,
-            declared={name: spec.declared(name) for name in x},
-            declared_outcome=spec.declared(spec.outcome) if is_number else None,
-            outcome_name=spec.outcome,
-            # With a covariate refused, the others may agree in rows that differ.
-            real_repeats=spec.real_repeats or "covariates" in reported,
-        )
-    except StudyError as error:
-        codings = {"arm_too_small": arms, "contradicted_propensity": arms}
-        codings["too_few_events"] = outcome.coding
-        found.faults += [
-            _fault(fault, codings.get(fault.code))
-            for fault in error.faults
-            if fault.field not in reported
-        ]
-        return None
-
-
-def _fault(error: DataError, coding: Coding | None) -> Fault:
-    message = error.message
-    if coding and not coding.settled:
-        message += f" These counts take {coding.shown} as 1."
-    return Fault(code=error.code, field=JOB_FIELDS.get(error.field, error.field), message=message)

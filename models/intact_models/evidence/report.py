@@ -10,7 +10,7 @@ from intact_models.question.outcomes import OutcomeType
 Count = Annotated[int | None, Field(description="Null where it is suppressed.")]
 Interval = Annotated[tuple[float, float], Field(description="Low and high, at 95%.")]
 Status = Literal["pass", "warn", "fail"]
-Reason = Literal["missing_outcome", "missing_treatment", "refused_by_model"]
+Reason = Literal["missing_outcome", "missing_treatment", "other_arm", "refused_by_model"]
 FORMAT_VERSION = 2
 NOTABLE_LOSS = 8
 """In rows' worth of loss: more than two near-constant fits differ by."""
