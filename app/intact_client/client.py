@@ -19,6 +19,8 @@ from intact_client.progress import progress_bar
 Basis = Literal["prior"] | None
 Reading = Mapping[str, Any] | None
 """The options of an upload, such as `{"sheet": "Baseline"}`."""
+Weights = Mapping[str, float] | None
+"""A patient's own weight for each of a model's several outcomes, by its name."""
 Warned = TypeVar("Warned", Job, dict[str, Any])
 POLL_SECONDS = 0.5
 MAX_CURVES = 1000
@@ -78,7 +80,8 @@ class Client:
 
         Covariates must have been known before treatment, which no check on the data can tell. A
         time to an event needs `status_column`, `event_value` and `horizon`; `status_column=None`
-        says that no time is censored.
+        says that no time is censored. Over two arms need `control_value`, and several outcomes
+        go in `outcomes`.
         """
         queued = self.submit(data, reading=reading, **study)
         return _with_notes(self.wait(queued["id"], progress=progress), queued["warnings"])
@@ -156,18 +159,22 @@ class Client:
         basis: Basis = None,
         contributions: bool = False,
         curves: bool = False,
+        weights: Weights = None,
     ) -> Prediction:
         """One record's answer. It travels in the body, so no proxy's log sees it."""
-        [answer] = self._answers(ref, [as_record(record)], 1, basis, contributions, curves)
+        [answer] = self._answers(ref, [as_record(record)], 1, basis, contributions, curves, weights)
         if fault := answer.get("error"):
             problem = {"status": 422, "detail": fault["message"], "errors": [fault]}
             raise ServiceError(problem | {"code": fault["code"], "field": fault["field"]})
         return answer
 
-    def patient(self, ref: str, patient_id: str | int, *, curves: bool = False) -> Prediction:
+    def patient(
+        self, ref: str, patient_id: str | int, *, curves: bool = False, weights: Weights = None
+    ) -> Prediction:
         """A training patient's answer, by their value in the job's `id_column`."""
         path = "models", ref, "patients", str(patient_id), "effect"
-        return cast(Prediction, self._call("GET", *path, params={"curves": curves or None}))
+        params = {"curves": curves or None, **_in_query(weights)}
+        return cast(Prediction, self._call("GET", *path, params=params))
 
     def predict(
         self,
@@ -177,36 +184,38 @@ class Client:
         basis: Basis = None,
         contributions: bool = False,
         curves: bool = False,
+        weights: Weights = None,
         batch_size: int = 10_000,
     ) -> list[Prediction]:
         """An answer or an `error` for each row, in order, all from one version.
 
-        Further measures are also given as a scored file's columns, to suit a data frame.
+        Further measures and arms are also given as a scored file's columns, to suit a data frame.
         """
         answers: list[Any]
+        if batch_size < 1:
+            raise ValueError("batch_size must be at least 1.")
         if isinstance(data, str | os.PathLike):
             if contributions or curves:
                 asked = "Contributions" if contributions else "Curves"
                 raise ValueError(f"{asked} need records or a data frame, not a path.")
-            answers = self._scored(ref, data, basis)
+            answers = self._scored(ref, data, basis, weights)
         else:
             size = min(batch_size, MAX_CURVES) if curves else batch_size
-            answers = self._answers(ref, as_records(data), size, basis, contributions, curves)
+            answers = self._answers(
+                ref, as_records(data), size, basis, contributions, curves, weights
+            )
         for answer in answers:
             if "estimates" in answer:
-                answer |= cast(Prediction, as_columns(answer["estimates"]))
+                answer |= cast(Prediction, as_columns(answer))
         return answers
 
-    def _scored(self, ref: str, path: Data, basis: Basis) -> list[Prediction]:
-        self.score(ref, path, scored := io.BytesIO(), format="json", basis=basis)
+    def _scored(self, ref: str, path: Data, basis: Basis, weights: Weights) -> list[Prediction]:
+        self.score(ref, path, scored := io.BytesIO(), format="json", basis=basis, weights=weights)
         rows = loads(scored.getvalue())
-        answers = [_prediction(row) for row in rows]
-        if rows and "restricted_mean_cate" in rows[0]:
+        study: dict[str, Any] = {}
+        if rows and any(name.startswith(("restricted_mean_", "level:")) for name in rows[0]):
             study = self.model(rows[0]["model"])["study"]
-            for row, answer in zip(rows, answers, strict=True):
-                if study["horizon"] is not None and "error" not in answer:
-                    answer["estimates"] = from_columns(row, study)
-        return answers
+        return [_prediction(row, study) for row in rows]
 
     def _answers(
         self,
@@ -216,14 +225,24 @@ class Client:
         basis: Basis,
         contributions: bool,
         curves: bool,
+        weights: Weights,
     ) -> list[Prediction]:
-        options = {"basis": basis, "contributions": contributions}
+        options: dict[str, Any] = {"basis": basis, "contributions": contributions}
         if curves:
             options["curves"] = True
+        if weights is not None:
+            options["weights"] = weights
         answers: list[Any] = []
-        for start in range(0, len(records), size):
-            body = {"records": records[start : start + size], **options}
-            batch = self._call("POST", "models", ref, "predict", body=body)
+        while part := records[len(answers) : len(answers) + size]:
+            try:
+                batch = self._call(
+                    "POST", "models", ref, "predict", body={"records": part, **options}
+                )
+            except ServiceError as error:
+                if error.code != "too_many_records" or contributions or len(part) == 1:
+                    raise
+                size = len(part) // 2  # a model of several arms or outcomes takes fewer
+                continue
             ref = batch["model"]  # a promotion in between must not change the version
             answers += ({"model": ref} | answer for answer in batch["predictions"])
         return answers
@@ -237,6 +256,7 @@ class Client:
         format: Format | None = None,
         basis: Basis = None,
         reading: Reading = None,
+        weights: Weights = None,
     ) -> int:
         """Write the rows with their effects to `output`. Gives the number that have no answer.
 
@@ -244,6 +264,7 @@ class Client:
         """
         path = "models", ref, "score"
         params = {**(reading or {}), "format": format or format_of(output), "basis": basis}
+        params |= _in_query(weights)
         with (
             opened(output, data) as target,
             as_file(data) as file,
@@ -301,8 +322,12 @@ def _with_notes(answer: Warned, notes: list[str]) -> Warned:
     return answer
 
 
-def _prediction(row: dict[str, Any]) -> Prediction:
-    """From a row of a scored file."""
+def _in_query(weights: Weights) -> dict[str, float]:
+    return {f"weight.{outcome}": float(weight) for outcome, weight in (weights or {}).items()}
+
+
+def _prediction(row: dict[str, Any], study: dict[str, Any]) -> Prediction:
+    """From a row of a scored file. Only a model that has `estimates` needs its `study`."""
     if row["error"] is not None:
         fault = {"code": row["error_code"], "field": None, "message": row["error"]}
         return cast(Prediction, {"model": row["model"], "error": fault})
@@ -310,8 +335,16 @@ def _prediction(row: dict[str, Any]) -> Prediction:
     answer |= {name: (row[name] or "").split() for name in ("flags", "model_warnings")}
     if row["flagged_values"]:
         answer["flagged_values"] = json.loads(row["flagged_values"])
+    if study:
+        answer |= from_columns(row, study)
+    if row.get("favoured_arm") is not None:
+        answer["favoured_arm"] = row["favoured_arm"]
+    if len(study.get("arms", ())) > 2:
+        if row["flagged_arms"]:
+            answer["flagged_arms"] = json.loads(row["flagged_arms"])
+        return cast(Prediction, answer)
     for name in "mu0", "mu1", "cate":
         answer |= {name: row[name], f"{name}_interval": [row[f"{name}_low"], row[f"{name}_high"]]}
-    optional = "cate_se", "favoured_arm", "own_effect"
+    optional = "cate_se", "own_effect"
     answer |= {name: row[name] for name in optional if row.get(name) is not None}
     return cast(Prediction, answer)

@@ -3,6 +3,7 @@
 from typing import Any, Literal, NotRequired, Required, TypedDict
 
 Scope = Literal["predict", "cohort", "train", "admin"]
+Direction = Literal["higher", "lower", "unclear", "withheld"]
 
 
 class Fault(TypedDict):
@@ -90,7 +91,10 @@ class Curve(TypedDict):
 
 
 class Prediction(TypedDict, total=False):
-    """A record of a batch that could not be answered has only `model` and `error`."""
+    """A record of a batch that could not be answered has only `model` and `error`.
+
+    With over two arms, `estimates` takes the place of `mu0`, `mu1` and `cate`.
+    """
 
     model: Required[str]
     mu0: float
@@ -103,8 +107,12 @@ class Prediction(TypedDict, total=False):
     basis: Literal["prior", "posterior", "forest", "out_of_bag"]
     flags: list[str]
     flagged_values: dict[str, list[str]]
-    verdict: Literal["higher", "lower", "unclear", "withheld"]
-    favoured_arm: Literal["treated", "control", "uncertain"]
+    flagged_arms: dict[str, list[str]]
+    verdict: Direction | Literal["not_worthwhile", "clear", "trade_off"]
+    verdicts: dict[str, dict[str, Direction]]
+    net_benefit: dict[str, Estimate]
+    favoured_arm: str
+    """`treated` or `control`, or with over two arms a label; otherwise `uncertain`."""
     favoured_by: Literal["patient", "study_average"]
     model_warnings: list[str]
     own_effect: float

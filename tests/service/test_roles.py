@@ -16,15 +16,18 @@ Y = RANDOM.normal(size=ROWS) + ARM
 NOISE = RANDOM.normal(size=ROWS)
 
 
-def prepare(arms=ARM, outcomes=Y, x=None, more=None, **fields):
-    """Each column repeats the values given for it. `x` is a second covariate."""
+def prepare(arms=ARM, outcomes=Y, x=None, more=None, listed=None, **fields):
+    """Each column repeats the values given for it. `x` is a second covariate.
+
+    `listed` is the job's `outcomes`.
+    """
     columns = {"arm": arms, "y": outcomes, "age": AGE} | ({} if x is None else {"x": x})
     covariates = list(columns)[2:]
     lists = {k: np.asarray(v, object).tolist() for k, v in (columns | (more or {})).items()}
     records = [{k: v[row % len(v)] for k, v in lists.items()} for row in range(ROWS)]
     table = read_records(records, Settings())
     roles = {"name": "m", "covariates": covariates, "treatment": "arm", "outcome": "y"}
-    spec = JobSpec(**roles | fields)
+    spec = JobSpec(**roles | fields, outcomes=listed)
     return prepare_study({name: table[name] for name in needed_columns(spec, table)}, spec)
 
 

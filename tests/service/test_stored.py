@@ -9,6 +9,7 @@ import pytest
 from intact_models import METHODS, Estimator, VerdictRule
 from intact_service.access.keys import ALL_SCOPES, Caller
 from intact_service.registry import transfer
+from intact_service.registry.agreement import check_agreement, outline
 from intact_service.service import Service
 from intact_service.settings import Settings
 from intact_service.startup import migrate
@@ -37,8 +38,13 @@ def test_stored_exports(folder):
     for method, recorded in stored["answers"].items():
         file = folder / f"{method}.intact"
         with file.open("rb") as opened:
-            assert transfer.read_file(opened, Settings())[0].version.name == method
-        assert_same(Estimator.load(file).predict(columns).to_records(), recorded)
+            version = transfer.read_file(opened, Settings())[0].version
+        study, estimator = version.study, Estimator.load(file)
+        assert (version.name, study.arms) == (method, [study.control_value, study.treated_value])
+        assert sum(study.arm_rows.values()) == study.rows
+        assert study.part(study.outcome, study.treated_value) == study
+        check_agreement(outline(estimator.question_), study, version.report)
+        assert_same(estimator.predict(columns).to_records(), recorded)
 
 
 @every_format

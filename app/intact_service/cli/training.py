@@ -23,6 +23,12 @@ if TYPE_CHECKING:
 app = typer.Typer()
 FLAG_NAMES = {"higher_is_better": "--higher-is-better/--lower-is-better"}
 HELP = {
+    "treated_value": "The treated arm, unless the arms are 0/1, -1/1, false/true or no/yes. Repeat "
+    "it to pool several.",
+    "control_value": "The arm that the others are compared with. Needed with over two; with "
+    "--treated-value too, only those two are kept. Repeat it to pool several.",
+    "propensity": "The chance of treatment if known by design: a number or a column. By arm, as "
+    """JSON: '{"placebo": 0.5, "low": 0.25, "high": 0.25}'.""",
     "status_column": "Says how each time ended, and makes the outcome a time to an event.",
     "event_value": "The event. Needed with a status, and for an outcome whose values do not say. "
     "Repeat it to pool several.",
@@ -67,6 +73,14 @@ def train(
     dataset: Annotated[
         str | None, typer.Option(metavar="ID", help="An earlier upload, in place of the file.")
     ] = None,
+    outcomes: Annotated[
+        list[str] | None,
+        _each(
+            "JSON",
+            "One of several outcomes, in place of --outcome, as in "
+            """'{"outcome": "bleed", "higher_is_better": false, "weight": 0.5}'.""",
+        ),
+    ] = None,
     no_status_column: Annotated[
         bool,
         typer.Option("--no-status-column", help="The outcome is a time, but none is censored."),
@@ -101,6 +115,10 @@ def train(
         raise typer.BadParameter("Give either a file or --dataset.")
     if not (name := given["name"] or _model_name(file)):
         raise typer.BadParameter("Give the model a --name.")
+    if (given["outcome"] is None) == (not outcomes):
+        raise typer.BadParameter("Give either --outcome or --outcomes.")
+    if no_status_column and outcomes:
+        raise typer.BadParameter('With --outcomes, write "status_column": null in the outcome.')
     if no_status_column and given["status_column"] is not None:
         raise typer.BadParameter("Give either --status-column or --no-status-column.")
     declarations: dict[str, dict[str, Any]] = {
@@ -120,7 +138,8 @@ def train(
         "name": name,
         "dataset_id": dataset,
         "covariates": _names(given["covariates"]),
-        "propensity": _parsed_or_text(float, given["propensity"]),
+        "propensity": _propensity(given["propensity"]),
+        "outcomes": _outcomes(outcomes) if outcomes else None,
         **{field: _pooled(given[field]) for field in POOLED_FIELDS},
         "columns": columns,
         "options": {key: _parsed_or_text(json.loads, value) for key, value in pairs(option)},
@@ -168,7 +187,11 @@ def _show_preview(preview: dict[str, Any]) -> None:
     for warning in preview["warnings"]:
         note(f"Warning: {warning}")
     say(f"The study can be trained: {display.comparison(study)}.")
-    say(f"{study['rows']:,} rows, of which {study['treated_rows']:,} are treated.")
+    if len(study["arms"]) > 2:
+        counts = ", ".join(f"{rows:,} in {arm}" for arm, rows in study["arm_rows"].items())
+        say(f"{study['rows']:,} rows: {counts}.")
+    else:
+        say(f"{study['rows']:,} rows, of which {study['treated_rows']:,} are treated.")
     say()
     display.inputs(preview["input_schema"])
 
@@ -184,6 +207,25 @@ def _pooled(values: list[str] | None) -> str | list[str] | None:
     if not values:
         return None
     return values[0] if len(values) == 1 and values[0] else [value for value in values if value]
+
+
+def _outcomes(texts: list[str]) -> list[Any]:
+    """Each is an outcome, or a list of them."""
+    given = (_json("--outcomes", text) for text in texts)
+    return [one for own in given for one in (own if isinstance(own, list) else [own])]
+
+
+def _propensity(text: str | None) -> Any:
+    if text and text.lstrip().startswith("{"):
+        return _json("--propensity", text)
+    return _parsed_or_text(float, text)
+
+
+def _json(option: str, text: str) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError as error:
+        raise typer.BadParameter(f"{option} is not JSON: {error}.") from None
 
 
 def _bounds(text: str) -> tuple[float, float]:

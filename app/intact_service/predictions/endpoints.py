@@ -15,12 +15,14 @@ from intact_service.predictions.resident import ResidentModel
 from intact_service.predictions.schemas import (
     WITH_CURVES,
     Format,
+    ModelArmsPrediction,
     ModelPrediction,
     Predictions,
     PredictRequest,
     ScoreOptions,
 )
 from intact_service.predictions.scoring import MEDIA_TYPES, score_file, write_table
+from intact_service.predictions.weights import WEIGHTS_QUERY, read_weights
 from intact_service.problems import invalid
 from intact_service.registry.endpoints import ModelRef
 from intact_service.web.downloads import from_file
@@ -57,8 +59,8 @@ CURVES_QUERY = {
 
 @router.get(
     "/models/{ref}/effect",
-    response_model=ModelPrediction,
-    openapi_extra=needs("predict") | {"parameters": [RECORD_QUERY, CURVES_QUERY]},
+    response_model=ModelPrediction | ModelArmsPrediction,
+    openapi_extra=needs("predict") | {"parameters": [RECORD_QUERY, CURVES_QUERY, WEIGHTS_QUERY]},
 )
 async def effect(request: ApiRequest, ref: ModelRef) -> Response:
     """Answer one record. `basis=prior` answers a training patient as unseen.
@@ -74,9 +76,14 @@ async def effect(request: ApiRequest, ref: ModelRef) -> Response:
                 raise invalid("repeated_field", name, f"'{name}' is given more than once.")
     prior = _option(resident, record, "basis") == "prior"
     curves = _option(resident, record, "curves") == "true"
+    weights = None
+    if resident.is_several:  # for other models these are further fields, which are ignored
+        weights = read_weights(field for field in fields if not resident.has_covariate(field[0]))
     if _option(resident, record, "contributions") != "true":
-        return _json(resident.answer_one(record, request.caller, prior, curves=curves))
-    explain = partial(resident.answer_one, contributions=True, curves=curves)
+        return _json(
+            resident.answer_one(record, request.caller, prior, curves=curves, weights=weights)
+        )
+    explain = partial(resident.answer_one, contributions=True, curves=curves, weights=weights)
     return _json(await run_in_threadpool(explain, record, request.caller, prior))
 
 
@@ -87,7 +94,12 @@ async def predict(request: ApiRequest, ref: ModelRef, body: PredictRequest) -> R
 
     def respond() -> Response:
         answers = resident.answer(
-            body.records, request.caller, body.basis == "prior", body.contributions, body.curves
+            body.records,
+            request.caller,
+            body.basis == "prior",
+            body.contributions,
+            body.curves,
+            weights=body.weights,
         )
         return _json({"model": resident.model, "predictions": answers})
 
@@ -97,8 +109,8 @@ async def predict(request: ApiRequest, ref: ModelRef, body: PredictRequest) -> R
 
 @router.get(
     "/models/{ref}/patients/{patient_id:path}/effect",
-    response_model=ModelPrediction,
-    openapi_extra=needs("cohort"),
+    response_model=ModelPrediction | ModelArmsPrediction,
+    openapi_extra=needs("cohort") | {"parameters": [WEIGHTS_QUERY]},
 )
 async def patient_effect(
     request: ApiRequest,
@@ -107,14 +119,15 @@ async def patient_effect(
     curves: Annotated[bool, Query(description=WITH_CURVES)] = False,
 ) -> Response:
     """Answer a training patient, found by their value in the job's `id_column`."""
-    return _json(await request.service.models.look_up(ref, patient_id, request.caller, curves))
+    models, weights = request.service.models, read_weights(request.query_params.multi_items())
+    return _json(await models.look_up(ref, patient_id, request.caller, curves, weights=weights))
 
 
 @router.post(
     "/models/{ref}/score",
     response_class=StreamingResponse,
     responses={200: {"content": {media_type: {} for media_type in MEDIA_TYPES.values()}}},
-    openapi_extra=needs("predict") | {"requestBody": UPLOAD},
+    openapi_extra=needs("predict") | {"requestBody": UPLOAD, "parameters": [WEIGHTS_QUERY]},
 )
 async def score(
     request: ApiRequest, ref: ModelRef, options: Annotated[ScoreOptions, Query()]
@@ -124,10 +137,10 @@ async def score(
     The rows come back in order, with their effects or with an `error` as further columns.
     """
     resident, settings = await request.service.models.get(ref), request.service.settings
-    prior = options.basis == "prior"
+    prior, weights = options.basis == "prior", read_weights(request.query_params.multi_items())
 
     def respond(file: IO[bytes]) -> Response:
-        table = score_file(resident, file, request.caller, settings, options, prior)
+        table = score_file(resident, file, request.caller, settings, options, prior, weights)
         return _download(table, options.format)
 
     async with uploaded_file(request) as upload:

@@ -1,18 +1,21 @@
 """The payloads. Answers are built as plain objects, so their classes here only document them."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from intact_models import FLAGS, MEASURES, Verdict
+from intact_models import FLAGS, MAX_OUTCOMES, MEASURES, Verdict
 from intact_service.datasets.options import ReadOptions
 from intact_service.demo.cohort import NEW_PATIENT
 from intact_service.predictions.resident import MAX_CURVES
 from intact_service.problems import Fault
 
 Interval = tuple[float, float]
+Direction = Literal["higher", "lower", "unclear", "withheld"]
 Format = Literal["csv", "parquet", "json"]
 AS_UNSEEN = "With `prior`, training patients too are answered as unseen."
+FAVOURED = "Only where the job gave `higher_is_better` for every outcome. It follows `verdict`."
+WEIGHT_PREFIX = "weight."
 WITH_CURVES = "Add each arm's risk over time. Only a model of a time to an event has curves."
 
 
@@ -27,11 +30,24 @@ class PredictRequest(BaseModel):
     basis: Literal["prior"] | None = Field(None, description=AS_UNSEEN)
     contributions: bool = Field(False, description="Add each covariate's part in the effect.")
     curves: bool = Field(False, description=f"{WITH_CURVES} For up to {MAX_CURVES:,} records.")
+    weights: dict[str, Annotated[float, Field(strict=True)]] | None = Field(
+        None,
+        max_length=MAX_OUTCOMES,
+        description="For a model of several outcomes: the patient's own weight for each, by its "
+        "name. They take the place of the job's, for every record.",
+        examples=[None],
+    )
 
 
 class ScoreOptions(ReadOptions):
     format: Format = Field("csv", description="The format of the answer.")
     basis: Literal["prior"] | None = Field(None, description=AS_UNSEEN)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_weights(cls, query: dict[str, Any]) -> dict[str, Any]:
+        """Their names are the model's own, so they are read apart."""
+        return {name: own for name, own in query.items() if not name.startswith(WEIGHT_PREFIX)}
 
 
 class Effect(BaseModel):
@@ -84,23 +100,26 @@ class Curve(BaseModel):
     arms: dict[str, ArmCurve]
 
 
-class Prediction(Effect):
-    mu0_interval: Interval = Field(examples=[[-6.2, -4.0]])
-    mu1_interval: Interval = Field(examples=[[-14.6, -12.2]])
+class Answer(BaseModel):
     basis: Literal["prior", "posterior", "forest", "out_of_bag"]
-    cate_se: float | None = Field(
-        None, description="From a forest: the standard error. Unlike the interval, it omits bias."
-    )
     flags: list[str] = Field(description=f"Any of: {', '.join(FLAGS)}.", examples=[[]])
     flagged_values: dict[str, list[str]] | None = Field(
         None, description="The covariates behind each flag that is about a record's values."
     )
     verdict: Verdict = Field(
-        description="What may be said of the outcome under treatment. It is `withheld` under "
-        "`no_support`, and while a check that undermines the effect fails."
+        description="What may be said of the outcome under treatment: `higher`, `lower`, "
+        "`not_worthwhile` or `unclear`. With several arms or outcomes, whether one arm is best: "
+        "`clear`, `trade_off` or `unclear`. It is `withheld` under `no_support`, and while a "
+        "check that undermines the effect fails."
     )
-    favoured_arm: Literal["treated", "control", "uncertain"] | None = Field(
-        None, description="Only where the job gave `higher_is_better`. It follows `verdict`."
+    verdicts: dict[str, dict[str, Direction]] | None = Field(
+        None,
+        description="With several arms or outcomes: by outcome and arm, what the arm does to it.",
+    )
+    net_benefit: dict[str, EstimateWithInterval] | None = Field(
+        None,
+        description="With weights: each arm's weighted benefits less its harms, against the "
+        "control. Higher is better.",
     )
     favoured_by: Literal["patient", "study_average"] = Field(
         description="Which estimate the verdict rests on: the patient's only where the model has "
@@ -111,6 +130,20 @@ class Prediction(Effect):
         "evaluations.",
         examples=[[]],
     )
+    curves: list[Curve] | None = Field(None, description="On request.")
+
+
+class Prediction(Answer, Effect):
+    """From a model of two arms. `mu0`, `mu1` and `cate` are of the primary outcome."""
+
+    mu0_interval: Interval = Field(examples=[[-6.2, -4.0]])
+    mu1_interval: Interval = Field(examples=[[-14.6, -12.2]])
+    cate_se: float | None = Field(
+        None, description="From a forest: the standard error. Unlike the interval, it omits bias."
+    )
+    favoured_arm: Literal["treated", "control", "uncertain"] | None = Field(
+        None, description=FAVOURED
+    )
     own_effect: float | None = Field(
         None,
         description="Beside a posterior answer: the effect given how this patient fared. It "
@@ -119,15 +152,30 @@ class Prediction(Effect):
     estimates: list[MeasureEstimates] | None = Field(
         None, description="Where the model has several measures. The first is that of `cate`."
     )
-    curves: list[Curve] | None = Field(None, description="On request.")
     contributions: Contributions | None = Field(None, description="On request.")
     prior: Effect | None = Field(
         None, description="Beside a posterior answer: the answer for an unseen patient."
     )
 
 
+class ArmsPrediction(Answer):
+    """From a model of over two arms."""
+
+    estimates: list[MeasureEstimates] = Field(description="Every measure of every outcome.")
+    favoured_arm: str | None = Field(
+        None, description=f"An arm's label, or `uncertain`. {FAVOURED}"
+    )
+    flagged_arms: dict[str, list[str]] | None = Field(
+        None, description="The arms behind `limited_overlap` and `no_support`."
+    )
+
+
 class ModelPrediction(Prediction):
     model: str = Field(examples=["demo:1"])
+
+
+class ModelArmsPrediction(ArmsPrediction):
+    model: str = Field(examples=["colon:1"])
 
 
 class RefusedRecord(BaseModel):
@@ -136,4 +184,4 @@ class RefusedRecord(BaseModel):
 
 class Predictions(BaseModel):
     model: str = Field(examples=["demo:1"])
-    predictions: list[Prediction | RefusedRecord]
+    predictions: list[Prediction | ArmsPrediction | RefusedRecord]

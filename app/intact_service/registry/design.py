@@ -127,6 +127,11 @@ class StudyDesign(OutcomeCoding):
             self.outcomes = [OutcomeDesign(**self.coding(), missing_outcomes=missing)]
         return self
 
+    @property
+    def chose_arms(self) -> bool:
+        """Whether its arms were pooled, or chosen from among more."""
+        return bool(self.other_arms) or any(len(values) > 1 for values in self.arm_values)
+
     def part(self, outcome: str | int, arm: str | int) -> Self:
         """The design of one outcome, in one arm and the control. Each is a name or a place."""
         if isinstance(outcome, str):

@@ -9,6 +9,7 @@ import orjson
 
 from intact_models import Checkpoint, CheckpointError, Estimator, as_damage, require, unpack
 from intact_service.processes import start_child
+from intact_service.registry.agreement import outline
 from intact_service.settings import Settings
 
 LOADING_SECONDS = 300
@@ -27,6 +28,8 @@ def load(checkpoint: Checkpoint) -> Estimator[Any]:
         for seen in True, False:
             prediction = estimator.predict_encoded(schema.encode_records(records), seen)
             require(prediction.finite.all())
+            question = estimator.question_
+            require(prediction.table.shape[1:3] == (len(question.measures), question.quantities))
     return estimator
 
 
@@ -71,8 +74,7 @@ def describe(estimator: Estimator[Any]) -> dict[str, Any]:
 def _try(_settings: Settings, checkpoint: Checkpoint, pipe: Connection) -> None:
     try:
         estimator = load(checkpoint)
-        outcome = estimator.question_.outcome
-        found = describe(estimator) | {"outcome_type": outcome.type, "horizon": outcome.horizon}
+        found = describe(estimator) | {"question": outline(estimator.question_)}
         pipe.send_bytes(orjson.dumps(found))
     except CheckpointError as error:
         pipe.send_bytes(orjson.dumps(str(error)))

@@ -13,6 +13,7 @@ from intact_models import Checkpoint, CheckpointError, Estimator, open_archive, 
 from intact_service.audit import trail as audit
 from intact_service.problems import invalid, over_limit
 from intact_service.registry import loading, versions
+from intact_service.registry.agreement import check_agreement
 from intact_service.registry.evidence import StoredReport, report_of
 from intact_service.registry.refs import NAME_PATTERN
 from intact_service.registry.schemas import Origin, StudyDesign, Version
@@ -99,8 +100,7 @@ def import_version(db: Database, settings: Settings, file: IO[bytes], name: str 
     try:
         manifest, checkpoint = read_file(file, settings)
         fields = loading.describe_untrusted(checkpoint, settings)
-        require(fields.pop("outcome_type") == manifest.version.study.outcome_type)
-        require(fields.pop("horizon") == manifest.version.study.horizon)
+        check_agreement(fields.pop("question"), manifest.version.study, manifest.version.report)
         require(isinstance(fields["metrics"], dict) and fields["seed"] in range(2**32))
     except CheckpointError as error:
         raise invalid("unusable_checkpoint", "file", str(error)) from None

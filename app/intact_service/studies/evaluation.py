@@ -6,9 +6,9 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field
 
 from intact_models import (
+    MAX_OUTCOMES,
     Encoded,
     Floats,
-    Level,
     Schema,
     also_reading,
     as_label,
@@ -18,7 +18,8 @@ from intact_models import (
 )
 from intact_service.datasets.table import Columns, quoted
 from intact_service.problems import from_faults, invalid
-from intact_service.registry.schemas import StudyDesign, Version
+from intact_service.registry.design import OutcomeDesign, StudyDesign
+from intact_service.registry.schemas import Version
 from intact_service.studies.cautions import REAL_REPEATS
 from intact_service.studies.coding import meaning
 from intact_service.studies.review import Review
@@ -29,6 +30,7 @@ from intact_service.studies.spec import (
     Declaration,
     JobSpec,
     Levels,
+    Propensity,
     SomeLevels,
     as_list,
 )
@@ -36,6 +38,17 @@ from intact_service.studies.spec import (
 MAX_REFUSED = 0.5
 AS_TRAINED = "As in training, unless given."
 UNLESS_NULL = f"{AS_TRAINED} Null where this data has no such column."
+
+
+class EvaluatedOutcome(BaseModel):
+    """Where this data has one of the model's outcomes, and how it is coded."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    outcome: str | None = Field(None, description=AS_TRAINED)
+    event_value: SomeLevels | None = Field(None, description=AS_TRAINED)
+    status_column: str | None = Field(None, description=AS_TRAINED)
+    censored_value: Levels | None = Field(None, description=AS_TRAINED)
 
 
 class EvaluationRequest(BaseModel):
@@ -53,16 +66,24 @@ class EvaluationRequest(BaseModel):
     )
     treatment: str | None = Field(None, description=AS_TRAINED)
     outcome: str | None = Field(None, description=AS_TRAINED)
-    treated_value: Level | None = Field(None, description=AS_TRAINED)
+    treated_value: SomeLevels | None = Field(None, description=AS_TRAINED)
+    control_value: SomeLevels | None = Field(None, description=AS_TRAINED)
     event_value: SomeLevels | None = Field(None, description=AS_TRAINED)
     status_column: str | None = Field(None, description=f"{AS_TRAINED} The horizon is the model's.")
     censored_value: Levels | None = Field(
         None, description=f"{AS_TRAINED} Another `event_value` sets training's aside."
     )
+    outcomes: list[EvaluatedOutcome] | None = Field(
+        None,
+        min_length=1,
+        max_length=MAX_OUTCOMES,
+        description="One for each of the model's outcomes, in its order. Without it, the four "
+        "fields that these have apply to the primary outcome.",
+    )
     id_column: str | None = Field(None, description=UNLESS_NULL)
     cluster_column: str | None = Field(None, description=UNLESS_NULL)
     weight_column: str | None = Field(None, description=UNLESS_NULL)
-    propensity: float | str | None = Field(
+    propensity: Propensity | None = Field(
         None, description="If known by design in this data. Training's is not carried over."
     )
     columns: dict[str, Declaration] = Field(
@@ -73,23 +94,39 @@ class EvaluationRequest(BaseModel):
     )
     real_repeats: bool = Field(False, description=REAL_REPEATS)
 
+    def by_outcome(self, count: int) -> list[EvaluatedOutcome]:
+        """What it says of each of a model's outcomes."""
+        own = {name: getattr(self, name) for name in EvaluatedOutcome.model_fields}
+        if self.outcomes is None:
+            return [EvaluatedOutcome(**own), *[EvaluatedOutcome()] * (count - 1)]
+        for name, value in own.items():
+            if value is not None:
+                message = f"With outcomes, {name} belongs in the outcome that it is about."
+                raise invalid("conflicting_fields", name, message)
+        if len(self.outcomes) != count:
+            message = f"outcomes needs an entry for each of the model's {count}, in its order."
+            raise invalid("other_outcomes", "outcomes", message)
+        return self.outcomes
+
 
 def spec_for(version: Version, request: EvaluationRequest, available: Collection[str]) -> JobSpec:
     """The roles of the data's columns: those of training, but for what the request says."""
     design, covariates = version.study, version.input_schema.names
-    roles = design.model_dump(include={"cluster_column", "weight_column", "higher_is_better"})
+    roles = design.model_dump(include={"cluster_column", "weight_column"})
     roles["id_column"] = design.id_column if design.id_column in available else None
     roles |= request.model_dump(include={*roles, "propensity"}, exclude_unset=True)
-    for role in "treatment", "outcome", "treated_value", "status_column":
-        given = getattr(request, role)
-        roles[role] = getattr(design, role) if given is None else given
-    if roles["status_column"] is not None and design.horizon is None:
-        message = f"The model's outcome is {design.outcome_type}, so it has no status."
-        raise invalid("other_outcome", "status_column", message)
-    roles |= _event_coding(design, request) | {"horizon": design.horizon}
+    roles |= _arms(design, request)
+    given_outcomes = enumerate(request.by_outcome(len(design.outcomes)))
+    outcomes = [_outcome(place, design, own) for place, own in given_outcomes]
+    pairs = list(zip(outcomes, design.outcomes, strict=True))
+    if len(outcomes) > 1:
+        roles["outcomes"] = [own | {"weight": trained.weight} for own, trained in pairs]
+    else:
+        roles |= outcomes[0]
     declared = {name: fields for name, fields in _as_trained(design).items() if name in available}
-    if roles["outcome"] == design.outcome and design.outcome_bounds:
-        declared.setdefault(design.outcome, {})["bounds"] = design.outcome_bounds
+    for read, trained in pairs:
+        if read["outcome"] == trained.outcome and trained.outcome_bounds:
+            declared.setdefault(trained.outcome, {})["bounds"] = trained.outcome_bounds
     for name, given in request.columns.items():
         fields = declared.get(name, {}) | given.model_dump(exclude_unset=True)
         # Where this data gives a code the other meaning, training's gives way.
@@ -108,11 +145,46 @@ def spec_for(version: Version, request: EvaluationRequest, available: Collection
         covariates=covariates,
         columns={name: Declaration(**fields) for name, fields in declared.items()},
         real_repeats=request.real_repeats,
+        worthwhile=design.worthwhile,
         **roles,
     )
 
 
-def _event_coding(design: StudyDesign, request: EvaluationRequest) -> dict[str, Any]:
+def _arms(design: StudyDesign, request: EvaluationRequest) -> dict[str, Any]:
+    control, treated = design.arm_values[:2]
+    trained: dict[str, Any] = {"treated_value": design.treated_value, "control_value": None}
+    if len(design.arms) > 2:
+        if request.treated_value is not None:
+            message = f"The model has {len(design.arms)} arms, and an evaluation needs them all."
+            raise invalid("other_arms", "treated_value", message)
+        trained = {"treated_value": None, "control_value": control}
+    elif design.chose_arms:
+        trained = {"treated_value": treated, "control_value": control}
+    trained["treatment"] = design.treatment
+    return trained | request.model_dump(include=set(trained), exclude_none=True)
+
+
+def _outcome(place: int, design: StudyDesign, given: EvaluatedOutcome) -> dict[str, Any]:
+    trained = design.outcomes[place]
+    fields = trained.model_dump(include={"outcome", "status_column", "horizon", "higher_is_better"})
+    fields |= given.model_dump(include={"outcome", "status_column"}, exclude_none=True)
+    if fields["status_column"] is not None and trained.horizon is None:
+        message = f"The model's outcome is {trained.outcome_type}, so it has no status."
+        raise invalid("other_outcome", outcome_field(design, place, "status_column"), message)
+    if any(own.outcome == fields["outcome"] for own in design.outcomes if own is not trained):
+        message = (
+            f"{quoted(fields['outcome'])} is another of the model's outcomes, and stands in the "
+            f"place of {quoted(trained.outcome)}. Give them in the model's order."
+        )
+        raise invalid("other_outcome", outcome_field(design, place, "outcome"), message)
+    return fields | _event_coding(trained, given)
+
+
+def outcome_field(design: StudyDesign, place: int, name: str) -> str:
+    return f"outcomes.{place}.{name}" if len(design.outcomes) > 1 else name
+
+
+def _event_coding(design: OutcomeDesign, request: EvaluatedOutcome) -> dict[str, Any]:
     event, censored = request.event_value, request.censored_value
     if event is None:
         event = [*design.event_values] if design.is_pooled else design.event_value

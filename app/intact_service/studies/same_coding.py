@@ -1,12 +1,13 @@
-"""Checks that an evaluation's arms and outcome mean what they meant in training."""
+"""Checks that an evaluation's arms and outcomes mean what they meant in training."""
 
 from intact_models import as_label
 from intact_service.datasets.table import quoted
-from intact_service.problems import invalid
-from intact_service.registry.schemas import StudyDesign
+from intact_service.problems import Problem, invalid
+from intact_service.registry.design import OutcomeDesign, StudyDesign
 from intact_service.studies.coding import meaning
-from intact_service.studies.evaluation import EvaluationRequest
+from intact_service.studies.evaluation import EvaluatedOutcome, EvaluationRequest, outcome_field
 from intact_service.studies.pooling import EITHER_WAY, RARE
+from intact_service.studies.same_arms import check_chosen, check_several, other_control
 from intact_service.studies.spec import as_list
 
 Pair = tuple[str | None, str | None]
@@ -14,20 +15,39 @@ Pair = tuple[str | None, str | None]
 
 
 def check_coding(design: StudyDesign, trained: StudyDesign, request: EvaluationRequest) -> None:
-    """Raises a Problem where the data's arms or outcome are not those of the model."""
+    """Raises a Problem where the data's arms or outcomes are not those of the model."""
+    if len(trained.arms) > 2:
+        check_several(design, trained)
+    elif design.chose_arms or trained.chose_arms:
+        check_chosen(design, trained, request)
+    else:
+        _check_pair(design, trained)
+    given = request.by_outcome(len(trained.outcomes))
+    for place, one in enumerate(zip(design.outcomes, trained.outcomes, given, strict=True)):
+        try:
+            _check_outcome(*one)
+        except Problem as problem:
+            [fault] = problem.faults
+            about = f"{quoted(one[0].outcome)}: " if len(given) > 1 else ""
+            field = outcome_field(trained, place, fault.field or "")
+            raise invalid(fault.code, field, about + fault.message) from None
+
+
+def _check_pair(design: StudyDesign, trained: StudyDesign) -> None:
+    arms, trained_arms = ((d.treated_value, d.control_value) for d in (design, trained))
+    if _has_other_zero(arms, trained_arms):
+        raise other_control(design, trained)
+    _check_order("treated_value", arms, trained_arms)
+
+
+def _check_outcome(
+    design: OutcomeDesign, trained: OutcomeDesign, request: EvaluatedOutcome
+) -> None:
     if design.outcome_type != trained.outcome_type:
         message = (
             f"The model's outcome is {trained.outcome_type}; this one is {design.outcome_type}."
         )
         raise invalid("other_outcome", "outcome", message)
-    arms, trained_arms = ((d.treated_value, d.control_value) for d in (design, trained))
-    if _has_other_zero(arms, trained_arms):
-        message = (
-            f"The model's control is {quoted(trained.control_value)}, and this data's is "
-            f"{quoted(design.control_value)}. If they are the same, rename it in the data."
-        )
-        raise invalid("other_control", "treatment", message)
-    _check_order("treated_value", arms, trained_arms)
     if design.is_pooled or trained.is_pooled or isinstance(request.event_value, list):
         return _check_pools(design, trained, request)
     events, trained_events = ((d.event_value, d.non_event_value) for d in (design, trained))
@@ -50,7 +70,7 @@ def _check_order(option: str, pair: Pair, trained: Pair) -> None:
         raise invalid("reversed_value", option, message)
 
 
-def _check_pools(design: StudyDesign, trained: StudyDesign, request: EvaluationRequest) -> None:
+def _check_pools(design: OutcomeDesign, trained: OutcomeDesign, request: EvaluatedOutcome) -> None:
     here, there = _pools(design), _pools(trained)
     for option in "event_value", "censored_value":
         for label in map(as_label, as_list(getattr(request, option))):
@@ -81,7 +101,7 @@ def _check_pools(design: StudyDesign, trained: StudyDesign, request: EvaluationR
         raise invalid("censored_value_required", "censored_value", message)
 
 
-def _pools(design: StudyDesign) -> dict[float | str, tuple[str, str]]:
+def _pools(design: OutcomeDesign) -> dict[float | str, tuple[str, str]]:
     """By its meaning, each value's label and what it stands for."""
     pools = {
         "the event": design.event_values or [design.event_value or ""],

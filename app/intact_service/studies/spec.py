@@ -165,7 +165,8 @@ class JobSpec(BaseModel):
 
     def by_outcome(self) -> list["OneOutcome"]:
         """The job as it would be with each of its outcomes alone."""
-        shared = {name: getattr(self, name) for name in JobSpec.model_fields} | {"outcomes": None}
+        shared: dict[str, Any] = {name: getattr(self, name) for name in JobSpec.model_fields}
+        shared["outcomes"] = None
         return [
             OneOutcome.model_construct(
                 one.model_fields_set & set(OUTCOME_FIELDS),
