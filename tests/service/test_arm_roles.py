@@ -5,10 +5,11 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from intact_models import MAX_ARMS, MAX_OUTCOMES
 from intact_service.datasets.reading import read_records
 from intact_service.problems import Problem, validated
 from intact_service.settings import Settings
-from intact_service.studies import size
+from intact_service.studies import size, spec
 from intact_service.studies.evaluation import EvaluationRequest, read_labelled, spec_for
 from intact_service.studies.same_coding import check_coding
 from intact_service.studies.spec import JobSpec
@@ -138,8 +139,12 @@ def test_a_job_has_one_outcome_or_a_list(fields, code):
 def test_an_outcome_may_say_that_it_is_never_censored():
     listed = [{"outcome": "y"}, {"outcome": "days", "status_column": None}]
     assert prepare(**several(listed=listed)).design.outcomes[1].outcome_type == "continuous"
-    spec = JobSpec(name="m", treatment="t", covariates=["x"], outcomes=listed)
-    assert spec.stored()["outcomes"] == listed
+    job = JobSpec(name="m", treatment="t", covariates=["x"], outcomes=listed)
+    assert job.stored()["outcomes"] == listed
+
+
+def test_a_job_has_the_librarys_limits():
+    assert (spec.MAX_ARMS, spec.MAX_OUTCOMES) == (MAX_ARMS, MAX_OUTCOMES)
 
 
 def test_the_size_allows_for_arms_and_outcomes(monkeypatch):

@@ -142,6 +142,7 @@ def test_answers_are_the_services_own(client, server, model, cohort):
 
 def test_the_typed_payloads_have_only_fields_of_the_service(server):
     schemas = server.http.get("/openapi.json").json()["components"]["schemas"]
+    schemas["ModelPrediction"]["properties"] |= schemas["ModelArmsPrediction"]["properties"]
     names = {"Prediction": "ModelPrediction", "Key": "NewKey"}
     for name in "Dataset", "Column", "Job", "Version", "Alias", "Fault", *names:
         fields = getattr(payloads, name).__annotations__.keys() - {"error"}

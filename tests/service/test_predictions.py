@@ -24,7 +24,7 @@ def test_an_unseen_patient_is_answered_from_the_prior(effect, model):
     response = effect(NEW_PATIENT)
     answer = response.json()
     optional = {"prior", "own_effect", "cate_se", "contributions", "flagged_values"}
-    optional |= {"estimates", "curves"}
+    optional |= {"estimates", "curves", "verdicts", "net_benefit"}
     assert set(answer) == set(ModelPrediction.model_fields) - optional
     assert (answer["model"], answer["basis"], answer["flags"]) == (f"{model}:1", "prior", [])
     assert answer["cate"] == pytest.approx(answer["mu1"] - answer["mu0"])

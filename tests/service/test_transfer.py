@@ -90,7 +90,8 @@ def test_a_bad_file_is_refused_and_adds_nothing(server, forest):
     files, manifest = members(file), json.loads(members(file)["version.json"])
 
     def astray(header, arrays):
-        arrays["model.effect.nodes"][:, 0] = 2**30
+        [name] = (name for name in arrays if name.endswith(".effect.nodes"))
+        arrays[name][:, 0] = 2**30
 
     cases = [
         (b"", "damaged"),

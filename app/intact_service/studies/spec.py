@@ -10,10 +10,12 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validat
 from pydantic_core import PydanticCustomError, PydanticKnownError
 
 import intact_models
-from intact_models import MAX_ARMS, MAX_OUTCOMES, Declared, Level
+from intact_models import Declared, Level
 from intact_service.registry.refs import NAME_PATTERN
 from intact_service.studies.cautions import AFTER_TREATMENT, CENSORED_TIME, REAL_REPEATS
 
+MAX_ARMS, MAX_OUTCOMES = 10, 8
+"""The library's limits. Importing them would make the command wait for numpy."""
 MAX_NAMED_COLUMNS = 10_000
 ROLE = {"role": True}
 Levels = Level | Annotated[list[Level], Field(max_length=200)]
