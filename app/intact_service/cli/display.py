@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from intact_service.wording.figures import Figures
+from intact_service.wording.phrases import listed
 from intact_service.wording.times import Timing
 from intact_service.wording.verdicts import VerdictWording
 
@@ -48,8 +49,13 @@ class _TypedWording(VerdictWording):
 
 
 def wording_of(study: Mapping[str, Any]) -> VerdictWording:
-    control, treated = (f"{study['treatment']} = {study[f'{arm}_value']}" for arm in ARMS)
-    return _TypedWording(study, (control, treated), outcome(study).removeprefix("the "))
+    labels = (study[f"{arm}_value"] for arm in ARMS)
+    arms = {label: f"{study['treatment']} = {label}" for label in labels}
+    return _TypedWording(study, arms, outcome(study).removeprefix("the "))
+
+
+def is_several(study: Mapping[str, Any]) -> bool:
+    return len(study["arms"]) > 2 or len(study["outcomes"]) > 1
 
 
 def count(value: int | None) -> str:
@@ -70,8 +76,20 @@ def outcome(study: Mapping[str, Any]) -> str:
 
 
 def comparison(study: Mapping[str, Any]) -> str:
+    if is_several(study):
+        control, *others = study["arms"]
+        outcomes = listed(outcome({**study, **own}) for own in study["outcomes"])
+        arms = f"{study['treatment']} = {listed(others)} against {control}"
+        return f"the effects of {arms} on {outcomes}"
     arms = f"{study['treatment']} = {study['treated_value']} against {study['control_value']}"
     return f"the effect of {arms} on {outcome(study)}"
+
+
+def assumptions(texts: Iterable[str]) -> None:
+    say()
+    say("Assumptions")
+    for text in texts:
+        say(f"- {text}")
 
 
 def inputs(schema: Mapping[str, Any]) -> None:

@@ -1,6 +1,6 @@
 """`intact report`."""
 
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 
@@ -9,7 +9,7 @@ from intact_service.cli.display import say
 from intact_service.cli.follow_up import show_follow_up
 from intact_service.cli.session import Ref, Session, connected
 from intact_service.wording.figures import Figures
-from intact_service.wording.phrases import AVERAGES, VERDICTS, spoken, with_unit
+from intact_service.wording.phrases import AVERAGES, PART_SCOPE, VERDICTS, spoken, with_unit
 
 app = typer.Typer()
 SHOWN_DRIVERS = 5
@@ -17,17 +17,51 @@ SHOWN_DRIVERS = 5
 
 @app.command()
 @connected
-def report(session: Session, ref: Ref) -> None:
+def report(
+    session: Session,
+    ref: Ref,
+    part: Annotated[
+        int | None, typer.Option(min=1, help="Of several arms or outcomes: one comparison.")
+    ] = None,
+) -> None:
     """Summarise the evidence for a model. With --json, give all of it."""
     whole = session.client.report(ref)
-    session.give(whole, lambda _: _show(whole, session.client.model(whole["model"])["study"]))
+    if part is None:
+        return session.give(whole, lambda _: _show_whole(whole, _study(session, whole)))
+    if part > (parts := 1 + len(whole["further"])):
+        raise typer.BadParameter(f"--part can be at most {parts} for this model.")
+    study = _study(session, whole)
+    if parts == 1:
+        return session.give(whole, lambda _: _show(whole, study))
+    from intact_service.cli.choices import part_of
+
+    own, design = part_of(whole, study, part)
+    session.give(own, lambda _: _show(own, design, len(study["arms"]) > 2))
 
 
-def _show(report: dict[str, Any], study: dict[str, Any]) -> None:
+def _study(session: Session, report: dict[str, Any]) -> dict[str, Any]:
+    study: dict[str, Any] = session.client.model(report["model"])["study"]
+    return study
+
+
+def _show_whole(report: dict[str, Any], study: dict[str, Any]) -> None:
+    if not display.is_several(study):
+        return _show(report, study)
+    from intact_service.cli.choices import show_summary
+
+    say(f"{report['model']} ({report['method']}): {display.comparison(study)}")
+    show_summary(report, study)
+
+
+def _show(report: dict[str, Any], study: dict[str, Any], among_arms: bool = False) -> None:
     rows = report["rows"]
     say(f"{report['model']} ({report['method']}): {display.comparison(study)}")
+    if among_arms:
+        say(PART_SCOPE)
     say(f"{rows['used']:,} rows: {rows['treated']:,} treated and {rows['control']:,} controls")
     words = display.wording_of(study)
+    if words.worthwhile:
+        say(f"The least benefit that is worthwhile is {words.least_benefit}.")
     if missing := rows.get("missing_outcome"):
         treated, control = (display.count(missing[arm]) for arm in ("treated", "control"))
         say(f"Without an outcome, and kept in the study: treated {treated}, controls {control}")
@@ -59,10 +93,7 @@ def _show(report: dict[str, Any], study: dict[str, Any]) -> None:
         for check in report["checks"] + report["failed_evaluations"]
     )
     display.table(["Check", "Result", ""], checks)
-    say()
-    say("Assumptions")
-    for assumption in report["assumptions"]:
-        say(f"- {assumption}")
+    display.assumptions(report["assumptions"])
 
 
 def _show_averages(averages: dict[str, Any], figures: Figures) -> None:

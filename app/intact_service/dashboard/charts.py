@@ -51,20 +51,41 @@ class Plot:
 
     WIDTH: ClassVar = 520
     HEIGHT: ClassVar = 300
-    RIGHT: ClassVar = 508
     TOP: ClassVar = 10
     BOTTOM: ClassVar = 252
+    LINE: ClassVar = 17
+    LONGEST_LABEL: ClassVar = 18
 
     x: Axis
     y: Axis
     marks: list[tuple[str, dict[str, Any]]] = field(default_factory=list)
+    labels: list[tuple[float, str, str]] = field(default_factory=list)
+    """The height, text and style of each name in the right margin."""
 
     @property
     def left(self) -> int:
         return 36 + 7 * max((len(label) for _, label in self.y.ticks), default=0)
 
+    @property
+    def right(self) -> int:
+        return self.WIDTH - 12 - 9 * max((len(text) for _, text, _ in self.labels), default=0)
+
+    def name_lines(self, ends: Iterable[tuple[float, str, str]]) -> None:
+        """From each one's last value, name and style. It takes room, so call it before drawing.
+
+        Long names are left to the legend: cut short, two might look alike.
+        """
+        ranked, top = sorted(ends, key=lambda end: -end[0]), float(self.TOP)
+        if any(len(name) > self.LONGEST_LABEL for _, name, _ in ranked):
+            return
+        for place, (value, name, style) in enumerate(ranked):
+            lowest = self.BOTTOM - self.LINE * (len(ranked) - 1 - place)
+            height = min(max(self.down(value), top), lowest)
+            self.labels.append((height, name, style))
+            top = height + self.LINE
+
     def across(self, x: float) -> float:
-        return round(self.left + self.x.share(x) * (self.RIGHT - self.left), 1)
+        return round(self.left + self.x.share(x) * (self.right - self.left), 1)
 
     def down(self, y: float) -> float:
         return round(self.BOTTOM - self.y.share(y) * (self.BOTTOM - self.TOP), 1)

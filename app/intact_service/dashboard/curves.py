@@ -13,6 +13,8 @@ from intact_service.wording.times import Timing, moment
 
 CLOSEST_TICKS = 0.11
 """As a share of the axis: labels that are nearer would touch."""
+MOST_BANDS = 3
+"""More would hide each other."""
 
 
 class Point(NamedTuple):
@@ -30,8 +32,17 @@ class Chart:
     measure: str
     arms: Arms
     plot: Plot
+    words: Wording
     kind: str = ""
     """Of a study's curves: how they were estimated."""
+
+    @property
+    def styles(self) -> dict[str, str]:
+        return _styles(self.arms)
+
+    @property
+    def has_bands(self) -> bool:
+        return len(self.arms) <= MOST_BANDS
 
     @property
     def hidden(self) -> list[str]:
@@ -47,7 +58,7 @@ class Chart:
 
 
 def patient_charts(curves: Sequence[Mapping[str, Any]], words: Wording) -> list[Chart]:
-    """From an answer's `curves`."""
+    """From those of an answer's `curves` that are of one outcome."""
     if not (timing := words.timing):
         return []
     drawn = [
@@ -59,7 +70,7 @@ def patient_charts(curves: Sequence[Mapping[str, Any]], words: Wording) -> list[
     ]
     x, y = _time_axis(timing), _risk_axis(drawn)
     return [
-        Chart(curve["measure"], arms, _plot(x, y, arms, words))
+        Chart(curve["measure"], arms, _plot(x, y, arms, words), words)
         for curve, arms in zip(curves, drawn, strict=True)
     ]
 
@@ -84,7 +95,7 @@ def study_charts(report: Report, words: Wording) -> list[Chart]:
     x = Axis(0, end, [(time, moment(time)) for time in times], words.timing.axis_title)
     y = _risk_axis(drawn.values())
     return [
-        Chart(measure, arms, _plot(x, y, arms, words), kind)
+        Chart(measure, arms, _plot(x, y, arms, words), words, kind)
         for (kind, measure), arms in drawn.items()
     ]
 
@@ -108,8 +119,11 @@ def _risk_axis(charts: Iterable[Arms]) -> Axis:
 def _plot(x: Axis, y: Axis, arms: Arms, words: Wording) -> Plot:
     """A dot marks each known point. Straight lines join them, across any that is hidden."""
     plot = Plot(x, y)
-    shown = [(words.style(arm), points) for arm, points in arms.items() if len(points) > 1]
-    for style, points in shown:
+    styles = _styles(arms)
+    if len(arms) > 2:
+        plot.name_lines((own[-1].risk, words.arms[arm], styles[arm]) for arm, own in arms.items())
+    shown = [(styles[arm], points) for arm, points in arms.items() if len(points) > 1]
+    for style, points in shown if len(arms) <= MOST_BANDS else ():
         joined = _from_start(points)
         band = [(point.time, point.interval[0]) for point in joined]
         band += [(point.time, point.interval[1]) for point in reversed(joined)]
@@ -119,6 +133,12 @@ def _plot(x: Axis, y: Axis, arms: Arms, words: Wording) -> Plot:
         for point in points:
             plot.dot(point.time, point.risk, f"known {style}", radius=2.4)
     return plot
+
+
+def _styles(arms: Arms) -> dict[str, str]:
+    """The CSS classes of each arm's marks."""
+    styles = ["control", "treated", *(f"treated arm{place}" for place in range(2, len(arms)))]
+    return dict(zip(arms, styles, strict=False))
 
 
 def _from_start(points: list[Point]) -> list[Point]:

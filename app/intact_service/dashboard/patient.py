@@ -3,17 +3,21 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 from urllib.parse import quote
 
-from intact_models import Covariate, DataError, Report, Schema, as_label
+from intact_models import Covariate, DataError, Report, Schema, VerdictRule, as_label
 from intact_service.access.keys import Caller
 from intact_service.dashboard.curves import Chart, patient_charts
+from intact_service.dashboard.weights import WeightEntry, read_weights, weight_entries
 from intact_service.predictions.resident import Answer, ResidentModel
 from intact_service.registry.schemas import Version
 from intact_service.registry.versions import get_version
 from intact_service.service import Service
 from intact_service.wording.answers import Wording
+from intact_service.wording.choices import ChoiceWording
+from intact_service.wording.studies import StudyWording
 
 DRIVERS_SHOWN = 6
 
@@ -66,6 +70,8 @@ class PatientPage:
     answer: Answer | None = None
     patient_id: str = ""
     problems: list[str] = field(default_factory=list)
+    weights: dict[str, float] | None = None
+    """The patient's own."""
 
     @classmethod
     def blank(cls, service: Service, ref: str) -> "PatientPage":
@@ -80,27 +86,61 @@ class PatientPage:
 
     @property
     def words(self) -> Wording:
-        return Wording(self.version.study)
+        return self.study.primary
+
+    @cached_property
+    def study(self) -> StudyWording:
+        return StudyWording(self.version.study)
+
+    @cached_property
+    def choice(self) -> ChoiceWording:
+        """For the answer of a model with several arms or outcomes."""
+        assert self.answer is not None
+        rule = VerdictRule.of(self.report) if self.report else VerdictRule(None)
+        return ChoiceWording(self.version.study, rule, self.answer, self.weights)
+
+    @cached_property
+    def weight_entries(self) -> list[WeightEntry]:
+        return weight_entries(self.study) if self.report else []
+
+    @property
+    def marked(self) -> bool:
+        """Whether a field has an error."""
+        return any(e.error for e in self.entries) or any(e.error for e in self.weight_entries)
+
+    def weigh(self, form: Mapping[str, str]) -> None:
+        self.weights = read_weights(self.weight_entries, form)
 
     @property
     def has_curves(self) -> bool:
-        return self.version.study.horizon is not None
+        return any(words.timing for words in self.study.outcomes.values())
 
     @property
     def charts(self) -> list[Chart]:
         assert self.answer is not None
-        return patient_charts(self.answer.get("curves", ()), self.words)
+        curves = self.answer.get("curves", ())
+        return [
+            chart
+            for name, words in self.study.outcomes.items()
+            for chart in patient_charts([own for own in curves if own["outcome"] == name], words)
+        ]
 
     def estimate(self, resident: ResidentModel, caller: Caller, form: Mapping[str, str]) -> None:
         """From the prior: the form is about a patient who is yet to be treated."""
         for entry in self.entries:
             entry.fill(form.get(entry.key, ""))
-        if any(entry.error for entry in self.entries):
+        self.weigh(form)
+        if self.marked:
             return
         record = {entry.covariate.name: entry.value for entry in self.entries}
         try:
             self.answer = resident.answer_one(
-                record, caller, prior=True, contributions=True, curves=self.has_curves
+                record,
+                caller,
+                prior=True,
+                contributions=len(self.study.arms) == 2,
+                curves=self.has_curves,
+                weights=self.weights,
             )
         except DataError as error:
             self.problems = [error.message]
@@ -108,9 +148,16 @@ class PatientPage:
     def prefill(self, resident: ResidentModel, caller: Caller, record: Mapping[str, str]) -> None:
         """Answer at once if the record names every covariate. None is taken for missing."""
         given = [entry for entry in self.entries if entry.covariate.name in record]
+        weights = {
+            entry.key: record.get(entry.parameter, "")
+            for entry in self.weight_entries
+            if not resident.has_covariate(entry.parameter)
+        }
         if len(given) == len(self.entries):
-            self.estimate(resident, caller, {e.key: record[e.covariate.name] for e in given})
+            form = {entry.key: record[entry.covariate.name] for entry in given}
+            self.estimate(resident, caller, form | weights)
             return
+        self.weigh(weights)
         for entry in given:
             entry.fill(record[entry.covariate.name])
 

@@ -31,7 +31,7 @@ class Regime:
     largest: float
     """The size of effect that has the darkest shade."""
     decides: bool
-    """Whether any patient's own estimate may name an arm."""
+    """Whether any patient's own estimate may name an arm, by its sign alone."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +67,8 @@ def draw_regime(
     cells = list(product(across.cells, up.cells))
     records = [report.typical_patient | {x: a, y: b} for (_, a), (_, b) in cells]
     answers = resident.answer(records, caller, prior=True)
+    if resident.is_several:
+        answers = [_of_part(answer, report) for answer in answers]
     largest = max((abs(answer["cate"]) for answer in answers if _supported(answer)), default=0)
     plot = Plot(across.axis, up.axis)
     for ((xs, _), (ys, _)), answer in zip(cells, answers, strict=True):
@@ -81,8 +83,20 @@ def draw_regime(
             plot.area(corner, "unsure")
         if includes_no_effect(answer["cate_interval"]):
             plot.dot(sum(xs) / 2, sum(ys) / 2, "unsure", radius=2.2)
-    decides = resident.evidence.rule.by_patient and not resident.evidence.rule.undermined
+    rule = resident.evidence.rule
+    decides = rule.by_patient and not (rule.undermined or rule.choice or rule.worthwhile)
     return Regime(x, y, plot, largest, decides)
+
+
+def _of_part(answer: dict[str, Any], part: Report) -> dict[str, Any]:
+    """The effect and flags of the report's own outcome and arm, among several."""
+    if "error" in answer:
+        return answer
+    estimate = next(own for own in answer["estimates"] if own["outcome"] == part.outcome)
+    effect, by_arm = estimate["effects"][part.arm], answer.get("flagged_arms", {})
+    pair = {part.control, part.arm}
+    flags = [flag for flag in answer["flags"] if pair.intersection(by_arm.get(flag, pair))]
+    return {"cate": effect["estimate"], "cate_interval": effect["interval"], "flags": flags}
 
 
 def _supported(answer: dict[str, Any]) -> bool:

@@ -9,7 +9,17 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from intact_service.dashboard.charts import Axis
 from intact_service.studies import cautions, spec
-from intact_service.wording import answers, figures, frequencies, measures, phrases, times, verdicts
+from intact_service.wording import (
+    answers,
+    figures,
+    frequencies,
+    measures,
+    phrases,
+    side_by_side,
+    studies,
+    times,
+    verdicts,
+)
 
 STATIC = Path(__file__).with_name("static")
 _OWN_ADDRESS = re.compile(r'\s(?:href|src|action|formaction|data-follow)="(?=/)')
@@ -37,7 +47,9 @@ _templates.globals |= {
     "frequencies": frequencies,
     "measures": measures,
     "phrases": phrases,
+    "side_by_side": side_by_side,
     "spec": spec,
+    "studies": studies,
     "verdicts": verdicts,
     "static": {file.name: _static_url(file.name) for file in STATIC.iterdir()},
 }

@@ -1,4 +1,5 @@
 """Plain text for pages, cards and the command line.
 
-All but `answers` import nothing heavy, so that a command starts quickly.
+`figures`, `frequencies`, `measures`, `phrases`, `times` and `verdicts` import nothing heavy, so
+that a command starts quickly.
 """

@@ -1,5 +1,6 @@
 """A model's answers in a clinician's words."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from intact_models import TRUTH_WORDS, Report, normalise, read_number
@@ -7,15 +8,21 @@ from intact_service.registry.schemas import StudyDesign
 from intact_service.wording.phrases import spoken
 from intact_service.wording.verdicts import Average, VerdictWording, failure_title
 
+MOST_FAILURES = 3
+"""The comparisons that one notice tells of."""
+
 
 class Wording(VerdictWording):
-    def __init__(self, study: StudyDesign) -> None:
-        outcome = _risk(study) if study.event_value else spoken(study.outcome)
-        super().__init__(dict(study, measure=study.measure), _arms(study), outcome)
+    """For one outcome, and one arm against the control."""
 
-    def style(self, arm: str) -> str:
-        """The CSS class of an arm's marks, from its label."""
-        return "control" if arm == next(iter(self.arms)) else "treated"
+    def __init__(self, study: StudyDesign, arms: Mapping[str, str] | None = None) -> None:
+        outcome = _risk(study) if study.event_value else spoken(study.outcome)
+        super().__init__(dict(study, measure=study.measure), arms or arm_names(study), outcome)
+
+
+def is_several(study: StudyDesign) -> bool:
+    """Whether it has over two arms, or more than one outcome."""
+    return len(study.arms) > 2 or len(study.outcomes) > 1
 
 
 def average_of(report: Report | None) -> Average | None:
@@ -31,17 +38,23 @@ def failure_notices(report: Report | None) -> list[tuple[str, str]]:
     """A title and a message for each of the model's warnings."""
     if report is None:
         return [(failure_title("no_report"), "Nothing shows that its answers hold.")]
-    return [(failure_title(check.name), check.message) for check in report.failures]
+    by_check: dict[str, list[str]] = {}
+    for check in report.failures:
+        by_check.setdefault(check.name, []).append(check.message)
+    for messages in by_check.values():
+        if rest := len(messages[MOST_FAILURES:]):
+            messages[MOST_FAILURES:] = [f"The report has {rest} more."]
+    return [(failure_title(name), " ".join(messages)) for name, messages in by_check.items()]
 
 
-def _arms(study: StudyDesign) -> tuple[str, str]:
-    name, pair = spoken(study.treatment), (study.control_value, study.treated_value)
-    truths = [TRUTH_WORDS.get(normalise(value)) for value in pair]
+def arm_names(study: StudyDesign) -> dict[str, str]:
+    """By label, the control first."""
+    name, labels = spoken(study.treatment), study.arms
+    truths = [TRUTH_WORDS.get(normalise(label)) for label in labels]
     if truths == [False, True]:
-        return f"no {name}", name
-    if truths == [None, None] and all(read_number(value) is None for value in pair):
-        return pair
-    return f"{name} = {pair[0]}", f"{name} = {pair[1]}"
+        return {labels[0]: f"no {name}", labels[1]: name}
+    plain = set(truths) == {None} and all(read_number(label) is None for label in labels)
+    return {label: label if plain else f"{name} = {label}" for label in labels}
 
 
 def _risk(study: StudyDesign) -> str:

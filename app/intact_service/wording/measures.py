@@ -55,18 +55,23 @@ def of_100_patients(words: VerdictWording, answer: Answer) -> str:
 
 
 def competing_notices(
-    words: VerdictWording, answer: Answer, checks: Iterable[Mapping[str, Any]]
+    words: VerdictWording, answer: Answer, checks: Iterable[Mapping[str, Any]], alone: bool = True
 ) -> list[tuple[str, str]]:
-    """A verdict weighs only the event, so it must not stand alone if competing ones change too."""
+    """A verdict weighs only the event, so it must not stand alone if competing ones change too.
+
+    The outcome is `alone` in a model that has no other.
+    """
     effects = (effect for e in _competing(answer) for effect in e["effects"].values())
     own = any(not includes_no_effect(effect["interval"]) for effect in effects)
     in_study = any(c["name"] == "competing_events" and c["status"] != "pass" for c in checks)
     if not words.timing or not (own or in_study):
         return []
     where = "for this patient" if own else "in the study as a whole"
+    risk = f"the risk of {words.timing.event}"
+    weighs = f"weighs only {risk}" if alone else f"weighs {risk} and not theirs"
     message = (
-        f"Their risk differs between the arms {where}. The conclusion weighs only the risk of "
-        f"{words.timing.event}, so read the two risks together."
+        f"Their risk differs between the arms {where}. The conclusion {weighs}, so read the two "
+        "risks together."
     )
     return [("Treatment also changes competing events", message)]
 

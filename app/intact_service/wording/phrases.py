@@ -32,12 +32,22 @@ FLAG_WORDS = {
     ),
 }
 """Each flag's title and meaning, the gravest first."""
+ARM_FLAG_WORDS = {
+    "no_support": "Almost nobody like this patient had {arms}. Do not rely on {figures}.",
+    "limited_overlap": "Few patients like this one had {arms}. For {figures}, the model assumes "
+    "that patients with a similar prognosis respond alike.",
+}
+"""Their meaning where there are over two arms, and the others may be sound."""
 OWN_EFFECT = (
     "The effect given how this patient fared assumes that their luck would have been the same in "
     "the other arm, which no data can check."
 )
 FOREST_CURVES = (
     "A forest's curve has its arm's average shape, drawn through this patient's risk at the end."
+)
+PART_SCOPE = (
+    "The ATE and any adjusted curves are over the patients of all arms. Everything else is over "
+    "the patients of these two arms."
 )
 AVERAGES = {
     "ate": "All patients (ATE)",
@@ -63,6 +73,12 @@ def spoken(name: str) -> str:
 def sentence(text: str) -> str:
     """With a capital. Unlike `str.capitalize`, it leaves a user's names as they are."""
     return text[:1].upper() + text[1:]
+
+
+def listed(names: Iterable[str]) -> str:
+    """As in "a, b and c"."""
+    *first, last = list(names) or [""]
+    return f"{', '.join(first)} and {last}" if first else last
 
 
 def unadjusted_name(competing_events: Iterable[int | None]) -> str:

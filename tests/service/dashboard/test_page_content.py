@@ -19,7 +19,7 @@ from tests.service.harness import PATIENCE_SECONDS, QUICK
 def words(control="no", treated="yes", **fields):
     study = {"treatment": "new_drug", "outcome": "pain", "outcome_type": "continuous", "units": {}}
     study |= {"control_value": control, "treated_value": treated, "event_value": None}
-    return Wording(StudyDesign.model_construct(**study | fields))
+    return Wording(StudyDesign.model_construct(arms=[control, treated], **study | fields))
 
 
 @pytest.mark.parametrize(

@@ -68,7 +68,7 @@ def test_from_a_file_to_a_patients_risks(page, site, tmp_path):
     page.locator("[name=method]").select_option("causal_forest")
     press(page, "Check the study")
     expect(page.get_by_role("alert")).to_contain_text(re.compile(f"{DRUG}.*treated_value"))
-    page.get_by_label("Treated value").fill(DRUG)
+    page.locator("[name=treated_value]").fill(DRUG)
     press(page, "Check the study")
     treated = (columns["arm"] == DRUG).sum()
     expect(page.get_by_role("status")).to_contain_text(f"{DRUG}: {treated} patients")

@@ -4,7 +4,7 @@ from intact_models import Report
 from intact_service.dashboard.rendering import render
 from intact_service.dashboard.report_charts import report_plots
 from intact_service.registry.schemas import Version
-from intact_service.wording.answers import Wording
+from intact_service.wording.studies import StudyWording
 from tests.service.dashboard.test_times_to_event import text_of
 
 
@@ -15,9 +15,11 @@ def page_of(site, rows, **parts):
     del stored["rows"]["missing_outcome"]
     report = Report.model_validate(stored | parts | {"rows": stored["rows"] | rows})
     version = Version.model_validate(site.http.get("/v1/models/bp").json())
-    words = Wording(version.study)
+    study = StudyWording(version.study)
+    words = study.primary
     drawn = {"plots": report_plots(report, words), "baseline": [], "training_plots": {}}
-    visit = {"scopes": (), "form_token": "", "evaluation": "", "regime": None}
+    visit = {"scopes": (), "form_token": "", "evaluation": "", "regime": None, "part": 0}
+    visit |= {"study": study, "design": version.study, "assumptions": report.assumptions}
     return text_of(
         render("report/page", version=version, report=report, words=words, **drawn, **visit)
     )

@@ -70,8 +70,9 @@ async def embedded_page(request: PageRequest) -> Response:
     if request.method == "POST":
         await asyncio.to_thread(page.estimate, resident, caller, request.fields)
     else:
+        weights = [entry.parameter for entry in page.weight_entries]
         for name, count in Counter(name for name, _ in request.query_params.multi_items()).items():
-            if count > 1 and resident.has_covariate(name):
+            if count > 1 and (resident.has_covariate(name) or name in weights):
                 raise invalid("repeated_field", name, f"'{name}' is given more than once.")
         await asyncio.to_thread(page.prefill, resident, caller, request.query_params)
     return await show(request, "embedded", page)

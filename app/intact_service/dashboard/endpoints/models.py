@@ -1,10 +1,12 @@
 import asyncio
+from typing import Any
 
 from fastapi import Response
 
 from intact_models import Report
 from intact_service.dashboard.curves import study_charts
 from intact_service.dashboard.endpoints.routing import Offset, PageRequest, go_to, page_router
+from intact_service.dashboard.overview import forests
 from intact_service.dashboard.regime import draw_regime, regime_choices
 from intact_service.dashboard.report_charts import baseline_rows, report_plots, training_plots
 from intact_service.problems import not_found
@@ -15,6 +17,8 @@ from intact_service.service import Service
 from intact_service.storage.paging import Paging
 from intact_service.web.routing import needs
 from intact_service.wording.answers import Wording
+from intact_service.wording.averages import all_assumptions
+from intact_service.wording.studies import StudyWording
 
 router = page_router()
 
@@ -43,7 +47,7 @@ def versions_page(request: PageRequest, name: Name, offset: Offset = 0) -> Respo
     page = versions.list_versions(service.db, name, paging)
     others = [v.model for v in page.items if v.model != current.model]
     compared = [
-        (version, service.reports.find(version.model), Wording(version.study))
+        (version, service.reports.find(version.model), StudyWording(version.study))
         for version in (current, *(versions.get_version(service.db, model) for model in others))
     ]
     return request.page(
@@ -70,8 +74,9 @@ def roll_back(request: PageRequest, name: Name) -> Response:
 
 @router.get("/models/{ref}/report", openapi_extra=ANY_READER)
 async def report_page(
-    request: PageRequest, ref: str, x: str = "", y: str = "", evaluation: str = ""
+    request: PageRequest, ref: str, x: str = "", y: str = "", evaluation: str = "", part: int = 0
 ) -> Response:
+    """With several arms or outcomes it is a summary, and `part` numbers a comparison from 1."""
     service, caller = request.service, request.caller
     if evaluation:
         caller.require("train")
@@ -79,12 +84,25 @@ async def report_page(
     resident = await service.models.get(version.model) if "predict" in caller.scopes else None
 
     def respond() -> Response:
-        report, words = _report(service, version.model, evaluation), Wording(version.study)
+        whole, study = _report(service, version.model, evaluation), StudyWording(version.study)
+        shared: dict[str, Any] = {"version": version, "evaluation": evaluation, "study": study}
+        if not 0 <= part <= len(whole.parts):
+            raise not_found("This report has no such part.")
+        if study.several and not part:
+            drawn, assumptions = forests(whole, study), all_assumptions(whole)
+            return request.page(
+                "report/overview", report=whole, forests=drawn, assumptions=assumptions, **shared
+            )
+        report = whole.parts[max(part - 1, 0)]
+        design = version.study.part(report.outcome, report.arm) if study.several else version.study
+        words = Wording(design, study.arms)
         return request.page(
             "report/page",
-            version=version,
+            **shared,
             report=report,
-            evaluation=evaluation,
+            part=part if study.several else 0,
+            design=design,
+            assumptions=report.assumptions,
             words=words,
             plots=report_plots(report, words),
             study_charts=study_charts(report, words),

@@ -28,17 +28,22 @@ async def look_up_page(request: PageRequest, ref: str) -> Response:
     page = await asyncio.to_thread(PatientPage.blank, request.service, ref)
     if request.method == "POST":
         page.patient_id = request.fields.get("patient_id", "").strip()
-        models = request.service.models
+        page.weigh(request.fields)
         try:
-            page.answer = await models.look_up(
-                page.version.model, page.patient_id, request.caller, curves=page.has_curves
-            )
+            if not page.marked:
+                page.answer = await request.service.models.look_up(
+                    page.version.model,
+                    page.patient_id,
+                    request.caller,
+                    curves=page.has_curves,
+                    weights=page.weights,
+                )
         except (Problem, DataError) as error:
             page.problems = [str(as_problem(error))]
     return await show(request, "look_up", page)
 
 
 async def show(request: PageRequest, template: str, page: PatientPage) -> Response:
-    refused = page.problems or any(entry.error for entry in page.entries)
+    refused = page.problems or page.marked
     values = {"page": page, "version": page.version, "words": page.words}
     return await asyncio.to_thread(request.page, template, 422 if refused else 200, **values)
