@@ -18,7 +18,7 @@ import pyreadstat
 from benchmarks import simulations
 from benchmarks.peers import CACHE
 from intact_models import CausalForest, IntactVAE, Study
-from intact_models.evidence.report import Estimate
+from intact_models.evidence.parts import Estimate
 from intact_models.pipeline import fit_with_report
 
 NHEFS = "sex race age education smokeintensity smokeyrs exercise active wt71"

@@ -51,12 +51,8 @@ from .evidence.cohort import endings as endings
 from .evidence.disclosure import shown as shown
 from .evidence.inputs import LeftOutRows as LeftOutRows
 from .evidence.preferences import Preferences as Preferences
-from .evidence.report import (
-    BaselineRow as BaselineRow,
-    Group as Group,
-    Histogram as Histogram,
-    Report as Report,
-)
+from .evidence.parts import BaselineRow as BaselineRow, Group as Group, Histogram as Histogram
+from .evidence.report import Report as Report
 from .forest.causal_forest import CausalForest as CausalForest
 from .methods import METHODS as METHODS
 from .pipeline import (

@@ -15,8 +15,9 @@ from intact_models.errors import DataError, FitError
 from intact_models.estimator import Estimator
 from intact_models.evidence.assembly import build_report
 from intact_models.evidence.inputs import LeftOutRows, ReportInputs
+from intact_models.evidence.parts import SecondOpinion
 from intact_models.evidence.preferences import Directions, Preferences
-from intact_models.evidence.report import Report, SecondOpinion
+from intact_models.evidence.report import Report
 from intact_models.methods import METHODS
 from intact_models.question.question import Question
 

@@ -71,8 +71,11 @@ class StudyWording:
         """What `worthwhile` asks of an arm, if anything."""
         if not self.study.worthwhile:
             return ""
-        if weighted:
+        primary, weight = self.primary, self.study.outcomes[0].weight
+        if weight == 0:
             least = f"a net benefit of {moment(self.study.worthwhile)}"
         else:
-            least = f"a gain of {self.primary.least_benefit} in {self.primary.outcome}"
+            size = moment(primary.factor * self.study.worthwhile / (weight or 1))
+            least = f"a gain of {f'{size} {primary.difference_unit}'.strip()} in {primary.outcome}"
+            least = f"a net benefit as large as {least}," if weighted else least
         return f"To be worthwhile, an arm needs {least} over {self.control}."

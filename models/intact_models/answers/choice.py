@@ -52,8 +52,15 @@ class Choice:
             named = ", ".join(f"'{name}'" for name in self.outcomes)
             message = f"Weights need several outcomes, and one weight for each. These are {named}."
             raise DataError("invalid_weights", "weights", message)
-        given = [weights[name] for name in self.outcomes]
-        return replace(self, weights=checked_weights(given, self.signs is not None))
+        own = checked_weights([weights[name] for name in self.outcomes], self.signs is not None)
+        # The threshold stays the same gain in the primary outcome, whatever the weights' scale.
+        before = 1.0 if self.weights is None else self.weights[0]
+        if self.worthwhile and not before:
+            message = "This model's `worthwhile` cannot be carried over to other weights."
+            raise DataError("invalid_weights", "weights", message)
+        return replace(
+            self, weights=own, worthwhile=float(self.worthwhile * own[0] / (before or 1))
+        )
 
     def net_benefit(self, effects: Intervals) -> Intervals | None:
         """Rows × contrasts, from rows × outcomes × contrasts."""

@@ -20,7 +20,8 @@ from intact_models.evidence.inputs import ReportInputs
 from intact_models.evidence.joining import correlations_of, joined
 from intact_models.evidence.outcomes import describe_fit
 from intact_models.evidence.overlap import balance_rows, describe_overlap
-from intact_models.evidence.report import NO_DRIVERS, Comparison, Report
+from intact_models.evidence.parts import NO_DRIVERS, Comparison
+from intact_models.evidence.report import Report
 from intact_models.evidence.scores import Scores, estimate_propensity, estimate_reach
 from intact_models.evidence.sensitivity import assumptions, describe_sensitivity
 from intact_models.evidence.terms import terms_by_covariate

@@ -10,7 +10,7 @@ from intact_models.answers.overlap import SCARCE
 from intact_models.arrays import Floats, Mask
 from intact_models.data.small_counts import MIN_COUNT
 from intact_models.evidence.inference import effective_size
-from intact_models.evidence.report import AverageEffects
+from intact_models.evidence.parts import AverageEffects
 from intact_models.evidence.scores import Scores
 from intact_models.question.measures import RISK
 from intact_models.survival.kaplan_meier import PseudoValues

@@ -12,7 +12,8 @@ from intact_models.evidence.follow_up_checks import (
     missing_outcomes,
 )
 from intact_models.evidence.inputs import ReportInputs
-from intact_models.evidence.report import Check, Estimate, Report, Status
+from intact_models.evidence.parts import Check, Estimate, Status
+from intact_models.evidence.report import Report
 from intact_models.evidence.scores import Scores
 from intact_models.evidence.units import difference, percent
 from intact_models.question.outcomes import OUTCOMES

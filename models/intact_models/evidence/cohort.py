@@ -10,7 +10,7 @@ from intact_models.data.small_counts import MIN_COUNT, is_small
 from intact_models.data.study import Study
 from intact_models.evidence.disclosure import shown, suppress
 from intact_models.evidence.inputs import LeftOutRows
-from intact_models.evidence.report import ArmCounts, ArmSummary, BaselineRow, LeftOut, Rows
+from intact_models.evidence.parts import ArmCounts, ArmSummary, BaselineRow, LeftOut, Rows
 from intact_models.evidence.terms import Term
 
 

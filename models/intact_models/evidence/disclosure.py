@@ -6,7 +6,7 @@ import numpy as np
 
 from intact_models.arrays import Array, Floats, Integers
 from intact_models.data.small_counts import MIN_COUNT, is_small
-from intact_models.evidence.report import Histogram
+from intact_models.evidence.parts import Histogram
 
 BINS = 20
 

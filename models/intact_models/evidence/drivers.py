@@ -8,7 +8,7 @@ from intact_models.arrays import Floats, Mask
 from intact_models.data.small_counts import MIN_COUNT
 from intact_models.evidence.inference import varies
 from intact_models.evidence.inputs import ReportInputs
-from intact_models.evidence.report import Coefficient, Drivers, Importance
+from intact_models.evidence.parts import Coefficient, Drivers, Importance
 from intact_models.evidence.scores import Scores
 from intact_models.evidence.terms import terms_of, without_reference
 

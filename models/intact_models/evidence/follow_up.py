@@ -8,7 +8,7 @@ from intact_models.data.small_counts import safe_steps
 from intact_models.evidence.averages import arm_mean
 from intact_models.evidence.cohort import endings
 from intact_models.evidence.disclosure import shown
-from intact_models.evidence.report import ArmFollowUp, Estimate, FollowUp, RiskCurve
+from intact_models.evidence.parts import ArmFollowUp, Estimate, FollowUp, RiskCurve
 from intact_models.evidence.scores import Scores
 from intact_models.question.measures import RISK
 from intact_models.question.outcomes import CAUSES, CENSORED

@@ -3,7 +3,8 @@
 import numpy as np
 
 from intact_models.data.small_counts import MIN_COUNT, is_small
-from intact_models.evidence.report import Report, Status
+from intact_models.evidence.parts import Status
+from intact_models.evidence.report import Report
 from intact_models.evidence.scores import Scores
 from intact_models.evidence.units import difference, percent
 from intact_models.question.measures import COMPETING_RISK

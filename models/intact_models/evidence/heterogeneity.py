@@ -10,8 +10,8 @@ from intact_models.data.small_counts import MIN_COUNT
 from intact_models.evidence.disclosure import histogram, quantile_groups, round_edges
 from intact_models.evidence.inference import varies
 from intact_models.evidence.inputs import ReportInputs
+from intact_models.evidence.parts import Estimate, Group, Heterogeneity, Loss, Policy
 from intact_models.evidence.ranking import rate
-from intact_models.evidence.report import Estimate, Group, Heterogeneity, Loss, Policy
 from intact_models.evidence.scores import Scores
 
 LEVEL = 0.05

@@ -8,7 +8,7 @@ from scipy.linalg import norm
 from scipy.special import stdtr, stdtrit
 
 from intact_models.arrays import Array, Floats, Integers
-from intact_models.evidence.report import Estimate
+from intact_models.evidence.parts import Estimate
 from intact_models.question.measures import ANYTHING, Limits
 
 MAX_LEVERAGE = 0.9

@@ -8,8 +8,8 @@ from typing import Any, Self
 from intact_models.answers.model import HeldOut
 from intact_models.arrays import Floats, Mask
 from intact_models.data.study import Study
+from intact_models.evidence.parts import Reason, SecondOpinion
 from intact_models.evidence.preferences import Preferences
-from intact_models.evidence.report import Reason, SecondOpinion
 
 LeftOutRows = dict[Reason, tuple[int, ...]]
 """For each reason, the rows of each arm, and then those of unknown arm."""

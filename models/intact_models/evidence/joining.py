@@ -8,7 +8,8 @@ from intact_models.answers.choice import weighted_sum
 from intact_models.answers.estimates import Intervals
 from intact_models.arrays import Floats
 from intact_models.evidence.averages import effect_of
-from intact_models.evidence.report import Estimate, Report
+from intact_models.evidence.parts import Estimate
+from intact_models.evidence.report import Report
 from intact_models.evidence.scores import Scores
 
 

@@ -6,7 +6,7 @@ from intact_models.arrays import Floats, Integers
 from intact_models.evidence.disclosure import quantile_groups, suppress
 from intact_models.evidence.inference import varies
 from intact_models.evidence.inputs import ReportInputs
-from intact_models.evidence.report import ArmCounts, ArmFit, Fit, Group, ScoreGroup
+from intact_models.evidence.parts import ArmCounts, ArmFit, Fit, Group, ScoreGroup
 from intact_models.evidence.scores import Scores
 
 GROUPS, ROWS_PER_GROUP, EVENTS_PER_GROUP = 10, 20, 15

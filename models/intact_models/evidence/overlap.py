@@ -8,7 +8,7 @@ from intact_models.evidence.cohort import moments
 from intact_models.evidence.disclosure import BINS, histogram
 from intact_models.evidence.inference import effective_size
 from intact_models.evidence.inputs import ReportInputs
-from intact_models.evidence.report import Balance, BaselineRow, Comparability, Overlap
+from intact_models.evidence.parts import Balance, BaselineRow, Comparability, Overlap
 from intact_models.evidence.scores import Scores
 from intact_models.evidence.terms import Term
 

@@ -6,7 +6,7 @@ from scipy.special import digamma
 from intact_models.arrays import Array, Floats
 from intact_models.data.small_counts import MIN_COUNT
 from intact_models.evidence.inference import Sampling
-from intact_models.evidence.report import CurvePoint, Rate
+from intact_models.evidence.parts import CurvePoint, Rate
 
 POINTS = 20
 HALF_SAMPLES = 200

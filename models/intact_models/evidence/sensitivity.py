@@ -8,7 +8,7 @@ import numpy as np
 
 from intact_models.data.study import Study
 from intact_models.evidence.averages import arm_means
-from intact_models.evidence.report import AverageEffects, Estimate, Sensitivity
+from intact_models.evidence.parts import AverageEffects, Estimate, Sensitivity
 from intact_models.evidence.scores import Scores
 
 NOT_REMOVED = "Neither method removes hidden confounding."

@@ -3,7 +3,7 @@
 import numpy as np
 
 from intact_models.data.small_counts import is_small
-from intact_models.evidence.report import AverageEffects, TippingPoint
+from intact_models.evidence.parts import AverageEffects, TippingPoint
 from intact_models.evidence.scores import Scores
 from intact_models.evidence.units import difference
 

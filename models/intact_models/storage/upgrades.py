@@ -15,7 +15,8 @@ from intact_models.data.extremes import Tally
 from intact_models.data.ranges import pair_of_codes, wide_bounds
 from intact_models.data.schema import Covariate
 from intact_models.evidence.checks import EFFECT_CHECKS
-from intact_models.evidence.report import FORMAT_VERSION, NO_DRIVERS, Check, Report
+from intact_models.evidence.parts import NO_DRIVERS, Check
+from intact_models.evidence.report import FORMAT_VERSION, Report
 from intact_models.evidence.sensitivity import NOT_REMOVED, explained
 from intact_models.question.measures import ANYTHING
 from intact_models.storage.checkpoint import nested, unpack, within

@@ -59,6 +59,15 @@ def test_a_benefit_beside_a_harm_is_a_trade_off_until_they_are_weighed():
     assert choose([[5], [-3]], signs=np.array([1, -1])) == ("clear", 1)
 
 
+def test_the_scale_of_a_patients_weights_does_not_move_the_threshold():
+    plain, weighted = (
+        choice(2, 2, worthwhile=3),
+        choice(2, 2, worthwhile=6, weights=np.array([2, 1])),
+    )
+    for rule in plain, weighted:
+        assert rule.with_weights({"a": 10, "b": 7}).worthwhile == 30
+
+
 @pytest.mark.parametrize(("correlation", "error"), [(0, 2**0.5), (0.5, 1), (-1, 2)])
 def test_the_net_benefits_interval_respects_the_correlation(correlation, error):
     correlations = np.array([[1, correlation], [correlation, 1]])
