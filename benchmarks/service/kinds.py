@@ -8,13 +8,13 @@ import polars as pl
 from benchmarks.service.stage import asker, parser, stage
 from intact_service.demo.cohort import simulate_cohort
 
-TIME = {"outcome": "months", "status_column": "status", "event_value": 1, "horizon": 12}
+TIME = {"outcome": "months", "status_column": "status", "horizon": 12, "censored_value": 0}
 EVENT = {"outcome": "event", "event_value": 1}
 SEVERAL = [EVENT, TIME | {"event_value": [1, 2]}, {"outcome": "score"}]
 JOBS = {
     "binary": EVENT,
     "time": TIME | {"event_value": [1, 2]},
-    "competing events": TIME | {"censored_value": 0},
+    "competing events": TIME | {"event_value": 1},
     "4 arms, binary": EVENT | {"treatment": "dose", "control_value": 0},
     "4 arms, 3 outcomes": {"treatment": "dose", "control_value": 0, "outcome": None}
     | {"outcomes": [one | {"higher_is_better": False, "weight": 1} for one in SEVERAL]}

@@ -114,8 +114,8 @@ class Estimator(ABC, Generic[OptionsT]):
         self.patients_ = replace(self.patients_, flagged=flagged)
 
     @classmethod
-    def as_second_opinion(cls, other: "Estimator[Any]") -> Self:
-        """Unfitted, with the settings that suit the other's report."""
+    def as_second_opinion(cls, other: "Estimator[Any]", study: Study) -> Self:
+        """Unfitted, with the settings that suit the other's report on this study."""
         return cls(other.seed)
 
     @property

@@ -174,7 +174,9 @@ def _add_second_opinions(
     rows = _subsample(inputs.study, model.seed)
     part, fitted = inputs.study.take(rows), list[Estimator[Any]]()
     others = [
-        kind.as_second_opinion(model) for name, kind in METHODS.items() if name not in inputs.fits
+        kind.as_second_opinion(model, inputs.study)
+        for name, kind in METHODS.items()
+        if name not in inputs.fits
     ]
     for done, other in enumerate(others):
         reason = None

@@ -94,7 +94,8 @@ def follow_and_compare(clone, part):
         match = next(filter(None, (re.match(pattern, other) for other in printed)), None)
         assert match, line
         shown = [float(number) for number in re.findall(NUMBER, line)]
-        assert list(map(float, match.groups())) == pytest.approx(shown, abs=0.5), line
+        # Another processor rounds differently, which sends the sampler down another path.
+        assert list(map(float, match.groups())) == pytest.approx(shown, abs=0.7), line
     return outputs
 
 

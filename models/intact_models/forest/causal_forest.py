@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 
@@ -27,6 +28,8 @@ from intact_models.observation.corrected import Corrected
 
 FORESTS = ("outcome", "propensity", "effect")
 GRF_NODE_SIZE, DRAFT_TREES = 5, 200
+MANY_ANSWERS, FEWER_TREES = 500_000, 500
+"""A second opinion that must give so many would take longer than the fit that it judges."""
 MIN_TREATMENT_VARIANCE = 1e-3
 """The least share of the treatment's variance that the covariates must leave unexplained."""
 
@@ -54,6 +57,11 @@ class CausalForest(Estimator[ForestOptions]):
     model_: ForestModel
     out_of_bag_: OutOfBag
     """Set by a fit of two arms, and not saved."""
+
+    @classmethod
+    def as_second_opinion(cls, other: Estimator[Any], study: Study) -> Self:
+        answers = study.rows * len(study.question.measures) * (study.arms - 1)
+        return cls(other.seed, trees=FEWER_TREES) if answers > MANY_ANSWERS else cls(other.seed)
 
     @property
     def is_draft(self) -> bool:

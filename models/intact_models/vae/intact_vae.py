@@ -52,7 +52,7 @@ class IntactVAE(Estimator[VAEOptions]):
     """Structures × rows with an outcome × arms: `held_out_` before blending. It is not saved."""
 
     @classmethod
-    def as_second_opinion(cls, other: Estimator[Any]) -> Self:
+    def as_second_opinion(cls, other: Estimator[Any], study: Study) -> Self:
         return cls(other.seed, folds=2) if other.is_draft else cls(other.seed)
 
     def _fit(self, study: Study, progress: Progress) -> Fit:

@@ -154,6 +154,14 @@ def test_a_horizon_that_few_reach_fails_its_check_and_small_counts_stay_hidden()
         assert not {1, 2, 3, 4} & {*counts, *-np.diff(at_risk)}
 
 
+@pytest.mark.parametrize("unit", [1e-6, 0.7, 1e9])
+def test_a_model_whose_events_are_at_0_or_at_the_horizon_can_be_saved(unit):
+    x, arm = DATA[0][:250], DATA[1][:250]
+    design = {"event": np.ones(250), "horizon": unit, "weights": np.exp(x[:, 1])}
+    model = CausalForest(trees=100).fit(x, arm, unit * (x[:, 0] > 0), **design)
+    assert Estimator.restore(model.dump()).predict(NEW).mu0 == pytest.approx(1)
+
+
 TIME = np.nan_to_num(DATA[2], nan=1)
 REFUSALS = {
     "negative_time": (TIME - 0.1, {}),
