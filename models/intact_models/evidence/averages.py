@@ -30,14 +30,13 @@ def average_effects(scores: Scores, model: HeldOut) -> AverageEffects:
         "model_mean": sampling.linearised(model.cate, scores.stands_for)[0],
     }
     for name in "ate", "att", "atc", "overlap":
-        value, influence = effect_of(scores, name)
+        control, treated = means = arm_means(scores, name)
+        value, influence = overlap_effect(scores) if name == "overlap" else _contrast(means)
         reason = None if study.propensity is not None else _objection(scores, name, value)
         fields |= {name: None, f"{name}_reason": reason}
         if not reason:
-            bias0, bias1 = (mean.bias for mean in arm_means(scores, name))
-            fields[name] = sampling.estimate(
-                value, influence, limits, math.hypot(bias1 - bias0, unseen)
-            )
+            bias = math.hypot(treated.bias - control.bias, unseen)
+            fields[name] = sampling.estimate(value, influence, limits, bias)
     return AverageEffects(**fields)
 
 
@@ -102,10 +101,8 @@ def _contrast(means: list[Mean]) -> tuple[float, Floats]:
     return treated.value - control.value, treated.influence - control.influence
 
 
-def effect_of(scores: Scores, estimand: str) -> tuple[float, Floats]:
-    if estimand != "overlap":
-        return _contrast(arm_means(scores, estimand))
-    # The slope of the centred outcome on the centred treatment, which divides by no propensity.
+def overlap_effect(scores: Scores) -> tuple[float, Floats]:
+    """The centred outcome's slope on the centred treatment, which divides by no propensity."""
     arm, outcome = scores.centred
     weighted = scores.study.weights * arm
     levers = weighted / ((weighted * arm).sum() or 1)

@@ -7,7 +7,7 @@ import numpy as np
 from intact_models.answers.choice import weighted_sum
 from intact_models.answers.estimates import Intervals
 from intact_models.arrays import Floats
-from intact_models.evidence.averages import effect_of
+from intact_models.evidence.averages import overlap_effect
 from intact_models.evidence.parts import Estimate
 from intact_models.evidence.report import Report
 from intact_models.evidence.scores import Scores
@@ -17,9 +17,7 @@ def correlations_of(by_outcome: list[Scores]) -> Floats:
     """Outcomes × outcomes, of the errors of one arm's average effects."""
     if len(by_outcome) == 1:
         return np.ones((1, 1))
-    influences = np.array(
-        [own.sampling.by_unit(effect_of(own, "overlap")[1]) for own in by_outcome]
-    )
+    influences = np.array([own.sampling.by_unit(overlap_effect(own)[1]) for own in by_outcome])
     influences /= np.linalg.norm(influences, axis=1, keepdims=True).clip(1e-300)
     correlations: Floats = influences @ influences.T
     np.fill_diagonal(correlations, 1)
