@@ -16,7 +16,7 @@ import polars as pl
 import pyreadstat
 
 from benchmarks import simulations
-from benchmarks.peers import CACHE
+from benchmarks.cache import CACHE
 from intact_models import CausalForest, IntactVAE, Study
 from intact_models.evidence.parts import Estimate
 from intact_models.pipeline import fit_with_report

@@ -12,10 +12,10 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.cache import CACHE, save
 from benchmarks.cases import Case
 
 PEERS = ("grf", "dbarts", "econml")
-CACHE = Path(__file__).parent / ".cache"
 
 
 @dataclass(frozen=True)
@@ -40,9 +40,7 @@ def run_peer(peer: str, case: Case, threads: int, fresh: bool = False) -> Run:
     digest = hashlib.sha256(rows.tobytes()).hexdigest()[:12]
     path = CACHE / f"{case.family}-{case.replication}-{peer}-{digest}.npz"
     if fresh or not path.exists():
-        run = _run_process(peer, rows, threads)
-        CACHE.mkdir(exist_ok=True)
-        np.savez(path, **vars(run))
+        save(path, _run_process(peer, rows, threads))
     with np.load(path) as file:
         return Run(file["effects"], float(file["seconds"]), float(file["megabytes"]))
 

@@ -17,7 +17,15 @@ from benchmarks.arms.designs import (
 from benchmarks.arms.fitting import fit, load_method, parser_for
 from benchmarks.arms.peers import PEERS, cached_run, run_peer
 from benchmarks.simulations import named
-from benchmarks.survival.accuracy import INTACT, Runs, Scores, coverage, error, overall
+from benchmarks.survival.accuracy import (
+    INTACT,
+    Runs,
+    Scores,
+    coverage,
+    error,
+    means_by_tool,
+    overall,
+)
 
 TOOLS = {INTACT: "Intact", "grf": "grf", "dbarts": "dbarts", "econml": "EconML"}
 ERRORS = {f"{tool} error": label for tool, label in TOOLS.items()}
@@ -60,11 +68,7 @@ def score_pairwise(method: Callable, case: Case) -> Scores:
 
 def summarise(tools: dict[str, Runs]) -> Scores:
     """One family's means. A ratio is over the replications that both tools have."""
-    means = {
-        f"{tool} {key}": np.mean([scores[key] for scores in runs.values()])
-        for tool, runs in tools.items()
-        for key in next(iter(runs.values()))
-    }
+    means = means_by_tool(tools)
     if not (ours := tools.get(INTACT)):
         return means
     for tool in tools.keys() - {INTACT}:

@@ -3,7 +3,6 @@
 EconML runs under the interpreter that `ECONML_PYTHON` names, or else under this one.
 """
 
-import hashlib
 import os
 import subprocess
 import sys
@@ -16,7 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.arms.designs import Case, Training
-from benchmarks.peers import CACHE
+from benchmarks.cache import path_for, save
 
 PEERS = ("grf", "dbarts", "econml")
 
@@ -42,10 +41,7 @@ def run_peer(peer: str, case: Case, fresh: bool = False) -> Run:
     if not fresh and (run := cached_run(peer, case)):
         return run
     run = _run_process(peer, case.training, case.held_out)
-    CACHE.mkdir(exist_ok=True)
-    partial = CACHE / f"partial-{os.getpid()}.npz"  # another benchmark may be reading the cache
-    np.savez(partial, **vars(run))
-    partial.replace(_path(peer, case))
+    save(_path(peer, case), run)
     return run
 
 
@@ -55,9 +51,7 @@ def _rows(study: Training) -> np.ndarray:
 
 def _path(peer: str, case: Case) -> Path:
     numbers = np.r_[_rows(case.training).ravel(), case.held_out.ravel()]
-    # In single precision, since a double's last bits can depend on the number of BLAS threads.
-    digest = hashlib.sha256(numbers.astype(np.float32).tobytes()).hexdigest()[:12]
-    return CACHE / f"arms-{case.family}-{case.replication}-{peer}-{digest}.npz"
+    return path_for(f"arms-{case.family}-{case.replication}-{peer}", numbers)
 
 
 def _run_process(peer: str, study: Training, held_out: np.ndarray) -> Run:

@@ -88,13 +88,17 @@ def score_intact(case: Case, truth: np.ndarray, estimator, threads: int) -> Scor
     return scores
 
 
-def summarise(tools: dict[str, Runs]) -> Scores:
-    """One family's means. A ratio is over the replications that both tools have."""
-    means = {
+def means_by_tool(tools: dict[str, Runs]) -> Scores:
+    return {
         f"{tool} {key}": np.mean([scores[key] for scores in runs.values()])
         for tool, runs in tools.items()
         for key in next(iter(runs.values()))
     }
+
+
+def summarise(tools: dict[str, Runs]) -> Scores:
+    """One family's means. A ratio is over the replications that both tools have."""
+    means = means_by_tool(tools)
     if not (ours := tools.get(INTACT)):
         return means
     for key in (*MEASURES, "seconds"):

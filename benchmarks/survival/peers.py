@@ -1,6 +1,5 @@
 """The other tools, each run in an R process of its own. Their answers are cached."""
 
-import hashlib
 import os
 import subprocess
 import tempfile
@@ -9,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.peers import CACHE
+from benchmarks.cache import path_for, save
 from benchmarks.survival.designs import Case
 
 PEERS = ("grf", "aft_bart", "cox", "cox_interactions")
@@ -37,10 +36,7 @@ def run_peer(peer: str, case: Case, threads: int, fresh: bool = False) -> Run:
     if not fresh and (run := cached_run(peer, case)):
         return run
     run = _run_process(peer, case, threads)
-    CACHE.mkdir(exist_ok=True)
-    partial = CACHE / f"partial-{os.getpid()}.npz"  # another benchmark may be reading the cache
-    np.savez(partial, **vars(run))
-    partial.replace(_path(peer, case))
+    save(_path(peer, case), run)
     return run
 
 
@@ -52,9 +48,7 @@ def _rows(case: Case) -> np.ndarray:
 
 def _path(peer: str, case: Case) -> Path:
     numbers = np.r_[case.training.horizon, _rows(case).ravel(), case.held_out.ravel()]
-    # In single precision, since a double's last bits can depend on the number of BLAS threads.
-    digest = hashlib.sha256(numbers.astype(np.float32).tobytes()).hexdigest()[:12]
-    return CACHE / f"survival-{case.family}-{case.replication}-{peer}-{digest}.npz"
+    return path_for(f"survival-{case.family}-{case.replication}-{peer}", numbers)
 
 
 def _run_process(peer: str, case: Case, threads: int) -> Run:
